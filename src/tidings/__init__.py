@@ -1,0 +1,1 @@
+"""Tidings: one event in, delivered to the person, and never lost."""

@@ -1,0 +1,1 @@
+"""Typed configuration, read from YAML."""
