@@ -1,7 +1,6 @@
 """The HTTP client for URLs that users supplied, where neither the address nor the reply is trusted."""
 
 import socket
-import ssl
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from ipaddress import ip_network
@@ -15,6 +14,7 @@ from tidings.config.provider import HttpSettings
 from tidings.model.outcome import Outcome, refused
 from tidings.providers.kit.address_guard import may_connect
 from tidings.providers.kit.http import REPLY_LIMIT, USER_AGENT, NoReply, Reply
+from tidings.providers.kit.tls import client_tls
 
 # Apache and Node close an idle connection after 5 s, and a request that meets the close is `unknown`.
 KEEP_ALIVE = 4
@@ -28,10 +28,7 @@ class GuardedConnector(aiohttp.TCPConnector):
     """Connects only to permitted addresses, and keeps at most `concurrency` connections idle."""
 
     def __init__(self, settings: HttpSettings, allow_networks: Sequence[str]) -> None:
-        tls: ssl.SSLContext | bool = True
-        if settings.ca_file:
-            tls = ssl.create_default_context()
-            tls.load_verify_locations(settings.ca_file)
+        tls = client_tls(settings.ca_file) if settings.ca_file else True
         super().__init__(limit=0, keepalive_timeout=KEEP_ALIVE, ssl=tls, socket_factory=self._open_socket)
         self._allowed_networks = [ip_network(network) for network in allow_networks]
         self._most_kept = settings.concurrency

@@ -1,0 +1,123 @@
+"""An email as the bytes that go on the wire.
+
+The standard library does the encoding. Its `Message` and generator are left out: they walk each
+line in Python, and the modern policy turns a long `List-Unsubscribe` URL into encoded words.
+"""
+
+import re
+from binascii import b2a_qp
+from email.header import Header
+from email.utils import format_datetime, quote, unquote
+from functools import lru_cache
+from typing import NamedTuple
+
+from tidings.model.addresses import normal_email
+from tidings.model.clock import moment
+from tidings.model.content import EmailContent
+from tidings.model.delivery import Delivery
+from tidings.model.words import Priority
+
+CRLF = "\r\n"
+LINE_LIMIT = 998
+ENCODED_LINE_LIMIT = 76
+PLAIN_NAME_LIMIT = 200
+PRIORITY_HEADERS: dict[Priority, dict[str, str]] = {
+    "critical": {"Importance": "high", "X-Priority": "1"},
+    "high": {"Importance": "high", "X-Priority": "2"},
+    "normal": {},
+    "low": {"Importance": "low", "X-Priority": "5"},
+}
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+
+
+class Mailbox(NamedTuple):
+    address: str
+    header: str  # With the display name, ready for `From` or `Reply-To`.
+
+    @property
+    def domain(self) -> str:
+        return self.address.rpartition("@")[2]
+
+
+@lru_cache(maxsize=256)
+def mailbox(text: str, field: str) -> Mailbox:
+    """Reads `hi@example.com` or `Acme, Inc. <hi@example.com>`. Raises `Refusal`."""
+    name, _, address = _one_line(text).removesuffix(">").rpartition("<")
+    name, address = unquote(name.strip()), normal_email(address, field)
+    if not name:
+        return Mailbox(address, address)
+    if _reads_as_typed(name) and len(name) <= PLAIN_NAME_LIMIT:
+        return Mailbox(address, f'"{quote(name)}" <{address}>')
+    return Mailbox(address, f"{_encoded_words(field, name)} <{address}>")
+
+
+def message_id(delivery: Delivery[EmailContent], sender: Mailbox) -> str:
+    return f"<{delivery.attempt_id}@{sender.domain}>"
+
+
+def build_message(delivery: Delivery[EmailContent], sender: Mailbox) -> bytes:
+    """The same bytes on every retry, and ASCII unless an address is not. Raises `Refusal`."""
+    content = delivery.content
+    subject = _one_line(content.subject)
+    lines = [
+        f"From: {sender.header}",
+        f"To: {_one_line(delivery.address)}",
+        f"Subject: {(_folded if _reads_as_typed(subject) else _encoded_words)('Subject', subject)}",
+        f"Date: {format_datetime(moment(delivery.created_at))}",
+        f"Message-ID: {message_id(delivery, sender)}",
+        "MIME-Version: 1.0",
+    ]
+    if content.reply_to:
+        lines.append(f"Reply-To: {mailbox(content.reply_to, 'reply_to').header}")
+    defaults = {
+        "Expires": format_datetime(moment(delivery.expires_at)),
+        **PRIORITY_HEADERS[delivery.priority],
+    }
+    replaced = {name.lower() for name in content.headers}
+    lines += [f"{name}: {value}" for name, value in defaults.items() if name.lower() not in replaced]
+    for name, text in content.headers.items():
+        if value := _one_line(text):
+            lines.append(f"{name}: {(_folded if value.isascii() else _encoded_words)(name, value)}")
+    return (CRLF.join(lines) + CRLF).encode() + _body(content, delivery.attempt_id)
+
+
+def _body(content: EmailContent, attempt_id: str) -> bytes:
+    text = _part(b"plain", content.text or "")
+    if content.html is None:
+        # The last line must be ended, and a soft break does so without adding to the text.
+        return text if text.endswith(b"\n") else text + b"=\r\n"
+    boundary = f"=_{attempt_id}"  # Quoted-printable text never holds `=_`.
+    head = f'Content-Type: multipart/alternative;{CRLF} boundary="{boundary}"{CRLF}'.encode()
+    divider = f"{CRLF}--{boundary}".encode()
+    html = _part(b"html", content.html)
+    return b"".join((head, divider, b"\r\n", text, divider, b"\r\n", html, divider, b"--\r\n"))
+
+
+def _part(subtype: bytes, text: str) -> bytes:
+    encoded = b2a_qp(text.encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    return (
+        b"Content-Type: text/%b; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n%b"
+        % (subtype, encoded.replace(b"\n", b"\r\n"))
+    )
+
+
+def _one_line(text: str) -> str:
+    return _CONTROLS.sub(" ", text).strip()
+
+
+def _reads_as_typed(text: str) -> bool:
+    """A mail reader would decode text that merely looks like an encoded word."""
+    return text.isascii() and "=?" not in text
+
+
+def _folded(name: str, value: str) -> str:
+    """ASCII stays plain, and on one line while it may, since a URL cannot be broken."""
+    if len(name) + len(": ") + len(value) <= LINE_LIMIT:
+        return value
+    folded = Header(value, header_name=name).encode(maxlinelen=LINE_LIMIT, linesep=CRLF)
+    fits = all(line.strip() and len(line) <= LINE_LIMIT for line in f"{name}: {folded}".split(CRLF))
+    return folded if fits and not folded.startswith(CRLF) else _encoded_words(name, value)
+
+
+def _encoded_words(name: str, value: str) -> str:
+    return Header(value, "utf-8", header_name=name).encode(maxlinelen=ENCODED_LINE_LIMIT, linesep=CRLF)
