@@ -1,50 +1,120 @@
 """The HTTP/1.1 and HTTP/2 client for vendors' own APIs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from pyreqwest.client import ClientBuilder
+from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import RequestError
+from pyreqwest.response import Response
 
 from tidings.config.provider import HttpSettings
-from tidings.model.outcome import Outcome
+from tidings.model.outcome import Outcome, refused
 from tidings.providers.kit.http import REPLY_LIMIT, USER_AGENT, NoReply, Reply
 
-# pyreqwest raises ConnectError after a request was sent too. Only this cause means that it never left.
+# pyreqwest raises ConnectError after a request was sent too, so its errors are told apart by their causes.
 NEVER_CONNECTED = "client error (Connect)"
+HANDED_BACK = "client error (Canceled)"  # The connection ended while the request was still in its queue.
+NEVER_PROCESSED_HTTP2 = (
+    "stream error received: refused stream",
+    "connection error received:",  # GOAWAY. Only the streams above its last id fail with it.
+    "dispatch task is gone",  # It was waiting for a free stream, with its body unsent.
+)
+
+# FCM's limit, and the least that RFC 9113 advises. pyreqwest would queue the rest on the one connection.
+STREAMS_PER_CONNECTION = 100
+HTTP2_IDLE_LIMIT = timedelta(hours=1)  # Apple asks that connections be kept.
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+
+
+class ReplyHeaders(Mapping[str, str]):
+    """Read on demand, since few are wanted. pyreqwest raises on a value that is not ASCII: it is left out."""
+
+    def __init__(self, response: Response) -> None:
+        self._response = response
+
+    def __getitem__(self, name: str) -> str:
+        try:
+            value = self._response.get_header(name)
+        except ValueError:
+            value = None
+        if value is None:
+            raise KeyError(name)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in dict.fromkeys(self._response.headers) if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+@dataclass(slots=True)
+class Lane:
+    """One HTTP/2 connection, or the whole pool of HTTP/1.1 connections."""
+
+    client: Client
+    in_flight: int = 0
 
 
 class VendorClient:
     def __init__(self, settings: HttpSettings, *, http2: bool) -> None:
-        builder = (
-            ClientBuilder()
-            .user_agent(USER_AGENT)
-            .follow_redirects(False)
-            .timeout(timedelta(seconds=settings.timeout))
-            .connect_timeout(timedelta(seconds=settings.timeout / 2))
-        )
-        if settings.ca_file:
-            builder = builder.add_root_certificate_pem(Path(settings.ca_file).read_bytes())
-        if http2:
-            builder = builder.http2_prior_knowledge()
-        self._client = builder.build()
+        self._settings = settings
+        self._http2 = http2
+        self._authorities = Path(settings.ca_file).read_bytes() if settings.ca_file else None
+        self._lanes = [Lane(self._new_client())]
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
-        request = self._client.post(url).headers(headers).body_bytes(body)
+        lane = self._free_lane()
         try:
-            async with request.build_streamed() as response:
+            request = lane.client.post(url).headers(headers).body_bytes(body).build_streamed()
+        except ValueError as error:
+            raise NoReply(refused("the request has a URL or header that HTTP cannot carry")) from error
+        lane.in_flight += 1
+        try:
+            async with request as response:
                 received = await response.body_reader.read(REPLY_LIMIT)
-                return Reply(response.status, dict(response.headers), bytes(received or b""))
+                return Reply(response.status, ReplyHeaders(response), bytes(received or b""))
         except RequestError as error:
-            causes = [cause["message"] for cause in (error.details or {}).get("causes") or []]
-            raise NoReply(
-                Outcome(
-                    "transient" if NEVER_CONNECTED in causes else "unknown",
-                    message=causes[-1] if causes else error.message,
-                    timed_out=isinstance(error, TimeoutError),
-                )
-            ) from error
+            raise NoReply(self._outcome(error)) from error
+        finally:
+            lane.in_flight -= 1
 
     async def close(self) -> None:
-        await self._client.close()
+        for lane in self._lanes:
+            await lane.client.close()
+
+    def _free_lane(self) -> Lane:
+        for lane in self._lanes:
+            if not self._http2 or lane.in_flight < STREAMS_PER_CONNECTION:
+                return lane
+        self._lanes.append(Lane(self._new_client()))
+        return self._lanes[-1]
+
+    def _new_client(self) -> Client:
+        timeout = timedelta(seconds=self._settings.timeout)
+        builder = ClientBuilder().user_agent(USER_AGENT).follow_redirects(False)
+        builder = builder.timeout(timeout).connect_timeout(timeout / 2)
+        builder = builder.gzip(False).brotli(False).zstd(False).deflate(False)
+        if self._authorities:
+            builder = builder.add_root_certificate_pem(self._authorities)
+        if urlsplit(self._settings.base_url or "").hostname in LOOPBACK_HOSTS:
+            builder = builder.no_proxy()
+        if self._http2:
+            builder = builder.http2_prior_knowledge().pool_idle_timeout(HTTP2_IDLE_LIMIT)
+            # A timeout ends only its stream. Without pings, a dead connection would go on taking requests.
+            builder = builder.http2_keep_alive_interval(timeout / 2).http2_keep_alive_timeout(timeout)
+        return builder.build()
+
+    def _outcome(self, error: RequestError) -> Outcome:
+        causes = [cause["message"] for cause in error.details["causes"] or []]
+        message = causes[-1] if causes else error.message
+        timed_out = isinstance(error, TimeoutError)
+        if NEVER_CONNECTED in causes or (HANDED_BACK in causes and not self._http2):
+            return Outcome("transient", message=message, timed_out=timed_out)
+        if self._http2 and any(cause.startswith((HANDED_BACK, *NEVER_PROCESSED_HTTP2)) for cause in causes):
+            # Healthy servers shed streams and connections, so this must not count against the breaker.
+            return Outcome("transient", message=f"not processed: {message}", scope="destination")
+        return Outcome("unknown", message=message, timed_out=timed_out)
