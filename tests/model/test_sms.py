@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 from tidings.model.sms import is_gsm, segments, units
 
 ONE_SEPTET = (
-    string.ascii_letters
-    + string.digits
-    + " \n\r@£$¥èéùìòÇØøÅåΔ_ΦΓΛΩΠΨΣΘΞÆæßÉ!\"#¤%&'()*+,-./:;<=>?¡ÄÖÑÜ§¿äöñüà"
+    string.ascii_letters + string.digits + " \n\r@£$¥èéùìòÇØøÅåΔ_ΦΓΛΩΠΨΣΘΞÆæßÉ!\"#¤%&'()*+,-./:;<=>?¡ÄÖÑÜ§¿äöñüà"
 )
 TWO_SEPTETS = "\f^{}\\[~]|€"
 

@@ -32,9 +32,7 @@ async def apple(clock):
 @pytest.fixture
 async def send(apple, clock):
     async with adapter_for(apple, clock) as adapter:
-        yield lambda content=HELLO, to=DEVICE, **changes: adapter.send(
-            delivery(clock, "push", to, content, **changes)
-        )
+        yield lambda content=HELLO, to=DEVICE, **changes: adapter.send(delivery(clock, "push", to, content, **changes))
 
 
 def device(number):
@@ -44,9 +42,7 @@ def device(number):
 def pem(curve=ec.SECP256R1):
     return (
         ec.generate_private_key(curve())
-        .private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
+        .private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         .decode()
     )
 
@@ -121,9 +117,7 @@ async def test_size_is_counted_in_utf8_up_to_the_last_byte(apple, send):
 async def test_overrides_are_merged_in(apple, send):
     overrides = {
         "headers": {"apns-collapse-id": "score"},
-        "payload": {
-            "aps": {"alert": {"subtitle": "Final"}, "mutable-content": 1, "sound": {"name": "a.caf"}}
-        },
+        "payload": {"aps": {"alert": {"subtitle": "Final"}, "mutable-content": 1, "sound": {"name": "a.caf"}}},
     }
     Settings.check_overrides(overrides)
     await send(PushContent(body="2-1", sound="default"), overrides=overrides)

@@ -33,9 +33,7 @@ async def google(clock):
 @pytest.fixture
 async def send(google, clock):
     async with adapter_for(google, clock) as adapter:
-        yield lambda content=HELLO, to=DEVICE, **changes: adapter.send(
-            delivery(clock, "push", to, content, **changes)
-        )
+        yield lambda content=HELLO, to=DEVICE, **changes: adapter.send(delivery(clock, "push", to, content, **changes))
 
 
 @pytest.fixture
@@ -67,9 +65,7 @@ async def test_data_arrives_as_strings_of_json(google, send):
 
 @given(JSON_VALUES)
 def test_any_data_value_can_be_read_back(value):
-    message = build_message(
-        delivery(ManualClock(), "push", DEVICE, PushContent(body="Hi", data={"v": value})), 0
-    )
+    message = build_message(delivery(ManualClock(), "push", DEVICE, PushContent(body="Hi", data={"v": value})), 0)
     text = fcm_schema.read({"message": message})["message"]["data"]["v"]
     assert (text if isinstance(value, str) else json.loads(text)) == value
 
@@ -257,9 +253,7 @@ async def test_a_hung_exchange_is_transient(google, clock):
 
 
 async def test_an_odd_grant_is_not_quoted(google, send):
-    google.oauth.refusal = lambda trouble: web.json_response(
-        {"access_token": "secret\nline", "expires_in": 60}
-    )
+    google.oauth.refusal = lambda trouble: web.json_response({"access_token": "secret\nline", "expires_in": 60})
     google.oauth.misbehave()
     outcome = await send()
     assert outcome.kind == "transient"

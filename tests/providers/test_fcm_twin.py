@@ -38,9 +38,7 @@ async def sdk_send(google, key_file, monkeypatch):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", google.surroundings.ca_file)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     # With this set, google-auth would also call a real address.
-    monkeypatch.delenv(
-        "GOOGLE_SDK_EXPERIMENTAL_PYTHON_REGIONAL_ACCESS_BOUNDARY_LOOKUP_ENABLED", raising=False
-    )
+    monkeypatch.delenv("GOOGLE_SDK_EXPERIMENTAL_PYTHON_REGIONAL_ACCESS_BOUNDARY_LOOKUP_ENABLED", raising=False)
 
     def send(message):
         async def over_http2():
@@ -66,9 +64,7 @@ async def web(google):
 
 @pytest.fixture
 def exchange(web, key_file, clock):
-    def ask(
-        grant_type=GRANT_TYPE, key=key_file["private_key"], algorithm="RS256", age=0, life=3600, **changes
-    ):
+    def ask(grant_type=GRANT_TYPE, key=key_file["private_key"], algorithm="RS256", age=0, life=3600, **changes):
         claims = {
             "iss": key_file["client_email"],
             "scope": "https://www.googleapis.com/auth/firebase.messaging",

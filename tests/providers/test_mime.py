@@ -32,11 +32,10 @@ AWKWARD = [
 texts = st.lists(st.text(max_size=30) | st.sampled_from(AWKWARD), max_size=8).map("".join)
 
 
-def build(sender="Acme <hi@example.com>", priority="normal", **content):
+def build(sender="Acme <hi@example.com>", priority="normal", expiry_is_set=True, **content):
     content = EmailContent(**{"subject": "Hi", "text": "Hello"} | content)
-    mail = delivery(
-        ManualClock(NOON), "email", "ada@example.org", content, priority=priority, attempt_id="ab12"
-    )
+    mail = delivery(ManualClock(NOON), "email", "ada@example.org", content, priority=priority, attempt_id="ab12")
+    mail.expiry_is_set = expiry_is_set
     return build_message(mail, mailbox(sender, "from"))
 
 
@@ -47,6 +46,10 @@ def parse(raw):
     message = email.message_from_bytes(raw, policy=email.policy.default)
     assert not any(part.defects for part in message.walk())
     return message
+
+
+def test_the_default_expiry_does_not_make_a_receipt_look_out_of_date():
+    assert parse(build(expiry_is_set=False))["Expires"] is None
 
 
 def test_the_id_and_dates_come_from_the_attempt_so_that_retries_are_identical():
@@ -117,9 +120,7 @@ def test_a_quoted_or_very_long_display_name_is_kept():
     assert str(make_header(decode_header(header))) == f"{'語' * 400} <hi@example.com>"
 
 
-@pytest.mark.parametrize(
-    "text", ["Acme", "a@example.com, b@example.com", "a@example.com\r\nBcc: b@example.com"]
-)
+@pytest.mark.parametrize("text", ["Acme", "a@example.com, b@example.com", "a@example.com\r\nBcc: b@example.com"])
 def test_a_reply_to_that_is_not_one_address_is_refused(text):
     with pytest.raises(Refusal, match=r"^reply_to: "):
         build(reply_to=text)

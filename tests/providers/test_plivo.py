@@ -63,9 +63,7 @@ async def test_the_sdk_builds_the_same_request(clock, monkeypatch):
 
     theirs = captured(
         monkeypatch,
-        lambda: client.messages.create(
-            src=CONFIG["from"], dst=PHONE, text=TEXT, url=CALLBACK_URL, message_expiry=3600
-        ),
+        lambda: client.messages.create(src=CONFIG["from"], dst=PHONE, text=TEXT, url=CALLBACK_URL, message_expiry=3600),
     )
 
     assert (wire.url, json.loads(wire.body)) == (theirs.url, json.loads(theirs.body))

@@ -168,9 +168,7 @@ JSON = st.recursive(
 )
 
 
-@given(
-    status=st.sampled_from([201, 302, 400, 429, 503]), body=st.binary() | st.dictionaries(FIELD_NAMES, JSON)
-)
+@given(status=st.sampled_from([201, 302, 400, 429, 503]), body=st.binary() | st.dictionaries(FIELD_NAMES, JSON))
 def test_a_reply_of_any_shape_is_an_outcome_that_can_be_stored(vendor, status, body):
     wire = Wire(status, body)
 

@@ -216,9 +216,7 @@ async def test_an_email_over_the_servers_size_is_not_sent(twin, adapter, mail):
     assert "2,000" in outcome.message
 
 
-@pytest.mark.parametrize(
-    "fields", [{"reply_to": "nobody"}, {"to": "a@example.org>\r\nRCPT TO:<b@example.org"}]
-)
+@pytest.mark.parametrize("fields", [{"reply_to": "nobody"}, {"to": "a@example.org>\r\nRCPT TO:<b@example.org"}])
 async def test_a_malformed_address_is_refused_before_connecting(twin, adapter, mail, fields):
     outcome = await adapter.send(mail(**fields))
 
@@ -238,9 +236,7 @@ async def test_the_twin_refuses_a_malformed_message(twin, data, status):
     config = twin.provider_config()
     login = {key: config[key] for key in ("port", "username", "password")}
     tls = ssl.create_default_context(cafile=config["ca_file"])
-    async with aiosmtplib.SMTP(
-        hostname=config["host"], local_hostname="a.test", tls_context=tls, **login
-    ) as smtp:
+    async with aiosmtplib.SMTP(hostname=config["host"], local_hostname="a.test", tls_context=tls, **login) as smtp:
         await smtp.mail("hi@example.com")
         await smtp.rcpt("ada@example.org")
         await smtp.execute_command(b"DATA")

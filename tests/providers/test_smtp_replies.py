@@ -96,9 +96,7 @@ async def scripted_relay(clock, *scripts):
 
     async with asyncio.TaskGroup() as sessions, await asyncio.start_server(accept, "127.0.0.1", 0) as server:
         address = {"host": "127.0.0.1", "port": server.sockets[0].getsockname()[1], "tls": "none"}
-        adapter = Adapter(
-            settings_for({"type": "smtp", "from": "hi@example.com"} | address), Transport(), clock
-        )
+        adapter = Adapter(settings_for({"type": "smtp", "from": "hi@example.com"} | address), Transport(), clock)
         content = EmailContent("Hi", text="Hello")
         yield lambda: adapter.send(delivery(clock, "email", "ada@example.org", content))
         await adapter.close()

@@ -159,9 +159,7 @@ async def test_an_error_code_decides_the_class(line, kind, scope, codes):
         (201, {"sid": "SM1", "status": "failed", "error_code": None}, "unreachable"),
     ],
 )
-async def test_a_reply_that_is_not_what_its_status_or_code_suggests_is_read_further(
-    clock, status, body, kind
-):
+async def test_a_reply_that_is_not_what_its_status_or_code_suggests_is_read_further(clock, status, body, kind):
     outcome = await offline_adapter(CONFIG, clock, Wire(status, body)).send(sms(clock))
 
     assert (outcome.kind, outcome.scope) == (kind, "destination")

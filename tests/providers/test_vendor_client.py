@@ -142,9 +142,7 @@ async def test_every_certificate_in_the_ca_file_is_trusted(tmp_path):
         assert (await post(client, url)).status == 204
 
 
-@pytest.mark.parametrize(
-    "reply", [b"", b"not HTTP\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut"]
-)
+@pytest.mark.parametrize("reply", [b"", b"not HTTP\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut"])
 async def test_a_close_after_the_request_is_unknown(reply):
     outcome = await exchange(http1(reply))
     assert (outcome.kind, outcome.timed_out) == ("unknown", False)
@@ -176,9 +174,7 @@ async def test_of_reset_streams_only_a_refused_one_is_safe_to_repeat(code, expec
 
 
 @pytest.mark.parametrize("code", [ErrorCodes.NO_ERROR, ErrorCodes.ENHANCE_YOUR_CALM])
-@pytest.mark.parametrize(
-    ("last_id", "expected"), [(0, ("transient", "destination")), (1, ("unknown", "provider"))]
-)
+@pytest.mark.parametrize(("last_id", "expected"), [(0, ("transient", "destination")), (1, ("unknown", "provider"))])
 async def test_goaway_clears_only_the_streams_above_its_last_id(code, last_id, expected):
     def go_away(connection, stream, writer):
         writer.write(connection.data_to_send())

@@ -71,9 +71,7 @@ async def test_a_signed_query_is_sent_as_it_was_stored(twin, adapter, hook):
 def test_the_signature_matches_the_published_example():
     signed = b'msg_loFOjxBNrRLzqYUf.1731705121.{"event_type":"ping","data":{"success":true}}'
 
-    assert signature("whsec_plJ3nmyCDGBKInavdOK15jsl", signed) == (
-        "v1,rAvfW3dJ/X/qxhsaXPOyyCGmRKsaKWcsNccKXlIktD0="
-    )
+    assert signature("whsec_plJ3nmyCDGBKInavdOK15jsl", signed) == ("v1,rAvfW3dJ/X/qxhsaXPOyyCGmRKsaKWcsNccKXlIktD0=")
 
 
 @given(st.binary(min_size=24, max_size=64), st.text(), st.booleans())
@@ -81,9 +79,7 @@ def test_any_secret_signs_as_the_official_library_does(key, body, padded):
     secret = "whsec_" + base64.b64encode(key).decode()
     expected = standardwebhooks.Webhook(secret).sign("msg_1", moment(1_800_000_000), body)
 
-    assert (
-        signature(secret if padded else secret.rstrip("="), f"msg_1.1800000000.{body}".encode()) == expected
-    )
+    assert signature(secret if padded else secret.rstrip("="), f"msg_1.1800000000.{body}".encode()) == expected
 
 
 @pytest.mark.parametrize(
@@ -197,14 +193,10 @@ async def test_the_twin_takes_only_fresh_well_signed_json(twin, clock, changes, 
         "content-type": case.get("type", "application/json"),
         "webhook-id": case["id"],
         "webhook-timestamp": str(int(at)),
-        "webhook-signature": standardwebhooks.Webhook(case["secret"]).sign(
-            case["id"], moment(at), case["body"]
-        ),
+        "webhook-signature": standardwebhooks.Webhook(case["secret"]).sign(case["id"], moment(at), case["body"]),
     }
 
-    async with aiohttp.request(
-        "POST", twin.endpoint()["url"], data=case["sent"], headers=headers
-    ) as response:
+    async with aiohttp.request("POST", twin.endpoint()["url"], data=case["sent"], headers=headers) as response:
         assert response.status == status
     assert len(twin.received) == (status == 204)
 

@@ -72,9 +72,7 @@ class Wire:
     """Stands in for the network: it keeps the request, and gives a set reply."""
 
     def __init__(self, status=201, body=b"", headers=None):
-        self.reply = Reply(
-            status, headers or {}, body if isinstance(body, bytes) else msgspec.json.encode(body)
-        )
+        self.reply = Reply(status, headers or {}, body if isinstance(body, bytes) else msgspec.json.encode(body))
 
     def vendor_client(self, settings):
         return self

@@ -14,6 +14,12 @@ from tidings.model.words import Channel, Platform
 Count = Annotated[int, Meta(ge=1)]
 
 
+def require_positive(**durations: float | None) -> None:
+    for field, duration in durations.items():
+        if duration == 0:
+            raise Refusal(field, "must be longer than zero")
+
+
 class Section(Struct, kw_only=True, forbid_unknown_fields=True, frozen=True, omit_defaults=True):
     pass
 
@@ -93,12 +99,6 @@ class HttpSettings(ProviderSettings, kw_only=True, frozen=True):
         check_ca_file(self.ca_file)
         if self.base_url is not None:
             check_base_url("base_url", self.base_url)
-
-
-def require_positive(**durations: float | None) -> None:
-    for field, duration in durations.items():
-        if duration == 0:
-            raise Refusal(field, "must be longer than zero")
 
 
 def check_base_url(field: str, url: str) -> None:

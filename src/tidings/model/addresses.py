@@ -19,9 +19,7 @@ _FCM_TOKEN = re.compile(r"[!-~]{1,2048}")
 def normal_phone(text: str, default_region: str | None, field: str = "phone") -> str:
     """A number as E.164."""
     # Address books wrap a copied number in invisible direction marks.
-    typed = "".join(
-        char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf"
-    )
+    typed = "".join(char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf")
     # The library would turn letters into keypad digits, and so a typo into a stranger's number.
     if not _PHONE.fullmatch(typed):
         raise Refusal(field, "a phone number may hold only digits, spaces and + ( ) - . /")

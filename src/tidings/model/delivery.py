@@ -22,6 +22,7 @@ class Delivery(Struct, Generic[C], kw_only=True):
     token: str  # Names this one call in receipts: at most 40 of [A-Za-z0-9_-], and not guessable.
     created_at: float
     expires_at: float  # Past this, the vendor should stop trying.
+    expiry_is_set: bool = False  # The producer or the workflow chose it, so it may be shown to the person.
     overrides: Mapping[str, Any] = {}  # The producer's vendor fields for this provider type.
     callback_url: str | None = None  # Where this call's receipts go; it ends in the token.
     secrets: tuple[str, ...] = ()  # A webhook endpoint's signing secrets.

@@ -4,13 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Fault = Literal[
-    "transient", "throttled", "vendor", "destination", "unreachable", "message", "opted_out", "unknown"
-]
+Fault = Literal["transient", "throttled", "vendor", "destination", "unreachable", "message", "opted_out", "unknown"]
 OutcomeKind = Literal["accepted", "delivered"] | Fault
-ReceiptKind = Literal[
-    "accepted", "delivered", "failed", "bounced", "opened", "clicked", "complaint", "unsubscribed"
-]
+ReceiptKind = Literal["accepted", "delivered", "failed", "bounced", "opened", "clicked", "complaint", "unsubscribed"]
 
 # Whom a failure is about. Only `provider` and `endpoint` slow or trip anything beyond the one attempt.
 Scope = Literal["destination", "endpoint", "provider"]

@@ -15,11 +15,7 @@ ENTRY_POINT_GROUP = "tidings.providers"
 def provider_types() -> dict[str, str]:
     """Each type's module: ours, and those that other packages add by entry point."""
     outside = {point.name: point.module for point in entry_points(group=ENTRY_POINT_GROUP)}
-    ours = {
-        module.name: f"{__name__}.{module.name}"
-        for module in pkgutil.iter_modules(__path__)
-        if not module.ispkg
-    }
+    ours = {module.name: f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__) if not module.ispkg}
     return outside | ours
 
 

@@ -135,9 +135,7 @@ class Adapter(Provider[Settings]):
     def __init__(self, settings: Settings, transport: Transport, clock: Clock) -> None:
         super().__init__(settings, transport, clock)
         account = read_service_account(settings.service_account)
-        self._url = (
-            f"{(settings.base_url or HOST).rstrip('/')}/v1/projects/{account.project_id}/messages:send"
-        )
+        self._url = f"{(settings.base_url or HOST).rstrip('/')}/v1/projects/{account.project_id}/messages:send"
         self._client = transport.vendor_client(settings, http2=True)
         # A send may have to wait for an exchange first, so that has a shorter timeout.
         exchange = msgspec.structs.replace(settings, timeout=Duration(settings.timeout / 2))

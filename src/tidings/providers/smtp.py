@@ -59,9 +59,7 @@ RULES = (
     Rule("vendor", "destination", code="5.6.7"),  # No SMTPUTF8 further on, which another relay may have.
     Rule("vendor", "provider", "connect|mail"),
     # Postfix and Exim hold back their objections to us until RCPT. Those must suppress nobody.
-    Rule(
-        "vendor", "provider", "rcpt", text="(helo command|sender address|client host) rejected|sender verif"
-    ),
+    Rule("vendor", "provider", "rcpt", text="(helo command|sender address|client host) rejected|sender verif"),
     Rule("vendor", "provider", code="5.1.7|5.1.8"),
     Rule("destination", "destination", "rcpt", code="5.1.1|5.1.2|5.1.3|5.1.6|5.1.10"),
     Rule("destination", "destination", "rcpt", status="556"),

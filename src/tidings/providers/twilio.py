@@ -117,8 +117,7 @@ class Adapter(sms.SmsProvider[Settings]):
 
     def write_request(self, delivery: Delivery[SmsContent], validity: int) -> bytes:
         fields = {
-            name: str(value).lower() if isinstance(value, bool) else value
-            for name, value in delivery.overrides.items()
+            name: str(value).lower() if isinstance(value, bool) else value for name, value in delivery.overrides.items()
         }
         fields |= {"To": delivery.address, "Body": delivery.content.body, "ValidityPeriod": validity}
         if delivery.callback_url:
@@ -142,9 +141,7 @@ class Adapter(sms.SmsProvider[Settings]):
     def is_signed(self, callback: Callback) -> bool:
         signature = [callback.headers.get("x-twilio-signature", "")]
         fields = run_together(set(form_fields(callback.body.decode())))
-        return any(
-            signs(signature, url + fields, self._signing_key, "sha1") for url in spellings(callback.url)
-        )
+        return any(signs(signature, url + fields, self._signing_key, "sha1") for url in spellings(callback.url))
 
     def read_receipt(self, callback: Callback) -> Receipt | None:
         fields = dict(form_fields(callback.body.decode()))

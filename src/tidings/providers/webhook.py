@@ -69,9 +69,7 @@ class Adapter(Provider[Settings]):
         super().__init__(settings, transport, clock)
         self._client = transport.guarded_client(settings, settings.allow_networks)
         listed = set(map(str, settings.retry_statuses))
-        self._retried = {
-            status for status in range(300, 600) if listed & {str(status), f"{status // 100}xx"}
-        } - {GONE}
+        self._retried = {status for status in range(300, 600) if listed & {str(status), f"{status // 100}xx"}} - {GONE}
 
     async def send(self, delivery: Delivery[WebhookContent]) -> Outcome:
         if not delivery.secrets:

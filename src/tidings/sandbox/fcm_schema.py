@@ -71,16 +71,12 @@ def read(value: Any, kind: Any = SEND_REQUEST, path: str = "") -> Any:
         for spelling, item in value.items():
             name = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", spelling)
             if name not in kind:
-                raise Violation(
-                    path, f"Invalid JSON payload received. Unknown name \"{spelling}\" at '{path}'."
-                )
+                raise Violation(path, f"Invalid JSON payload received. Unknown name \"{spelling}\" at '{path}'.")
             if item is not None:
                 fields[name] = read(item, kind[name], f"{path}.{name}".lstrip("."))
         return fields
     if isinstance(kind, list) and isinstance(value, list):
         return [read(item, kind[0], f"{path}[{index}]") for index, item in enumerate(value)]
-    if type(value) is kind or (
-        isinstance(kind, re.Pattern) and isinstance(value, str) and kind.fullmatch(value)
-    ):
+    if type(value) is kind or (isinstance(kind, re.Pattern) and isinstance(value, str) and kind.fullmatch(value)):
         return value
     raise Violation(path, f"Invalid value at '{path}'")

@@ -101,9 +101,7 @@ class TokenService(HttpVendor):
     def _grant(self) -> web.Response:
         token = f"ya29.{secrets.token_urlsafe(96)}"
         self._expiries[token] = self.surroundings.now() + TOKEN_LIFETIME
-        return web.json_response(
-            {"access_token": token, "expires_in": TOKEN_LIFETIME, "token_type": "Bearer"}
-        )
+        return web.json_response({"access_token": token, "expires_in": TOKEN_LIFETIME, "token_type": "Bearer"})
 
 
 def oauth_error(code: str, description: str, status: int = 400) -> web.Response:

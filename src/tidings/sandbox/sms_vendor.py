@@ -65,9 +65,7 @@ class SmsVendor(HttpVendor):
     def text_of(self, received: Received) -> str:
         return str(received.message[self.text_field])
 
-    async def report(
-        self, received: Received, status: Status = "delivered", code: str | None = None
-    ) -> int | None:
+    async def report(self, received: Received, status: Status = "delivered", code: str | None = None) -> int | None:
         """Send a receipt and return the HTTP status, or None when it was not sent or not answered.
 
         A failure with no `code` is the vendor's unexplained one.

@@ -65,9 +65,7 @@ class GuardedClient:
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
         try:
-            response = await self._session.post(
-                verbatim(url), headers=headers, data=body, allow_redirects=False
-            )
+            response = await self._session.post(verbatim(url), headers=headers, data=body, allow_redirects=False)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise NoReply(outcome_of(error)) from error
         received = b""

@@ -69,10 +69,9 @@ def build_message(delivery: Delivery[EmailContent], sender: Mailbox) -> bytes:
     ]
     if content.reply_to:
         lines.append(f"Reply-To: {mailbox(content.reply_to, 'reply_to').header}")
-    defaults = {
-        "Expires": format_datetime(moment(delivery.expires_at)),
-        **PRIORITY_HEADERS[delivery.priority],
-    }
+    defaults = dict(PRIORITY_HEADERS[delivery.priority])
+    if delivery.expiry_is_set:  # The default expiry would make every receipt look out of date after a day.
+        defaults["Expires"] = format_datetime(moment(delivery.expires_at))
     replaced = {name.lower() for name in content.headers}
     lines += [f"{name}: {value}" for name, value in defaults.items() if name.lower() not in replaced]
     for name, text in content.headers.items():
@@ -95,9 +94,9 @@ def _body(content: EmailContent, attempt_id: str) -> bytes:
 
 def _part(subtype: bytes, text: str) -> bytes:
     encoded = b2a_qp(text.encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-    return (
-        b"Content-Type: text/%b; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n%b"
-        % (subtype, encoded.replace(b"\n", b"\r\n"))
+    return b"Content-Type: text/%b; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n%b" % (
+        subtype,
+        encoded.replace(b"\n", b"\r\n"),
     )
 
 

@@ -86,9 +86,7 @@ def is_urgent(delivery: Delivery[PushContent]) -> bool:
 
 
 def alert_of(content: PushContent) -> dict[str, str]:
-    return {
-        name: text for name, text in (("title", content.title), ("body", content.body)) if text is not None
-    }
+    return {name: text for name, text in (("title", content.title), ("body", content.body)) if text is not None}
 
 
 def apple_headers(delivery: Delivery[PushContent]) -> dict[str, str]:
@@ -119,9 +117,7 @@ def app_data(delivery: Delivery[PushContent]) -> dict[str, Any]:
 
 
 def too_large(size: int) -> Outcome:
-    return refused(
-        f"the push is {size:,} bytes, and the limit is {PAYLOAD_LIMIT:,}; shorten its text or data"
-    )
+    return refused(f"the push is {size:,} bytes, and the limit is {PAYLOAD_LIMIT:,}; shorten its text or data")
 
 
 def fault_by_status(status: int) -> tuple[Fault, Scope]:

@@ -98,12 +98,8 @@ class Twin(Vendor):
         self._sessions.add(session)
         return session
 
-    def _check_login(
-        self, server: SMTP, session: Session, envelope: Envelope, how: str, login: Any
-    ) -> AuthResult:
-        return AuthResult(
-            success=login == LoginPassword(USERNAME.encode(), self.password.encode()), handled=False
-        )
+    def _check_login(self, server: SMTP, session: Session, envelope: Envelope, how: str, login: Any) -> AuthResult:
+        return AuthResult(success=login == LoginPassword(USERNAME.encode(), self.password.encode()), handled=False)
 
     async def handle_MAIL(  # noqa: N802
         self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]

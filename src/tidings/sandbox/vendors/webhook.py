@@ -60,9 +60,7 @@ class Twin(HttpVendor):
         to = self.url + request.raw_path
 
         def accept() -> web.Response:
-            self.received.append(
-                Received(headers["webhook-id"], self.surroundings.now(), to, message, headers)
-            )
+            self.received.append(Received(headers["webhook-id"], self.surroundings.now(), to, message, headers))
             return web.Response(status=204)
 
         return await self.answer(request, to, accept)

@@ -1,0 +1,71 @@
+"""Turns a document into a typed config, reporting every entry that is wrong rather than the first."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from tidings.config.document import BadConfig, Document, expand
+from tidings.config.provider import ProviderSettings
+from tidings.config.settings import Category, ChannelSettings, Config, Workflow
+from tidings.model.content import Contents
+from tidings.model.decoding import from_text_fields
+from tidings.model.errors import Refusal, suggestion
+from tidings.model.words import CHANNELS
+
+SettingsFinder = Callable[[str], type[ProviderSettings]]
+
+_SECTIONS: dict[str, type] = {
+    "providers": ProviderSettings,
+    "channels": ChannelSettings,
+    "categories": Category,
+    "workflows": Workflow,
+    "templates": Contents,
+}
+_PROVIDER_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+def build_config(document: Document, find_settings: SettingsFinder, environment: Mapping[str, str]) -> Config:
+    refusals = []
+    fields: dict[str, Any] = {}
+    for key, value in document.values.items():
+        if key not in _SECTIONS:
+            try:
+                fields[key] = getattr(from_text_fields({key: expand(value, environment, key)}, Config), key)
+            except Refusal as refusal:
+                refusals.append(refusal)
+        elif not isinstance(value, dict | None):
+            refusals.append(Refusal(key, "expected entries of the form `name: {...}`"))
+        else:
+            fields[key] = {}
+            for name, entry in (value or {}).items():
+                try:
+                    fields[key][name] = build_entry(key, name, entry, find_settings, environment)
+                except Refusal as refusal:
+                    refusals.append(refusal)
+    if refusals:
+        raise BadConfig([document.problem(refusal) for refusal in refusals])
+    return Config(**fields)
+
+
+def build_entry(
+    section: str, name: str, entry: Any, find_settings: SettingsFinder, environment: Mapping[str, str]
+) -> Any:
+    path = f"{section}.{name}"
+    entry = expand({} if entry is None else entry, environment, path)
+    kind = _SECTIONS[section]
+    try:
+        if section == "channels" and name not in CHANNELS:
+            raise Refusal(None, f"unknown channel{suggestion(name, CHANNELS)}")
+        if section == "providers":
+            if not _PROVIDER_NAME.fullmatch(name):
+                raise Refusal(None, "a provider's name goes in URLs: use only letters, digits, - and _")
+            kind = find_settings(from_text_fields(entry, _Typed).type)
+        return from_text_fields(entry, kind)
+    except Refusal as refusal:
+        raise refusal.under(path) from refusal
+
+
+class _Typed(msgspec.Struct):
+    type: str

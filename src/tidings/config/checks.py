@@ -1,0 +1,100 @@
+"""What can be wrong between the parts of a config that are each valid alone."""
+
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from tidings.config.settings import Config, Workflow
+from tidings.model.addresses import is_country
+from tidings.model.errors import Refusal, suggestion
+from tidings.model.words import GENERAL_CATEGORY, Channel
+
+NO_PUBLIC_URL = "set `public_url`, so that vendors can reach /callbacks"
+
+
+def errors(config: Config) -> Iterator[Refusal]:
+    for name, provider in config.providers.items():
+        countries = provider.when.country if provider.when else ()
+        for code in (countries,) if isinstance(countries, str) else countries:
+            if not is_country(code):
+                yield Refusal(f"providers.{name}.when.country", f"`{code}` is not a country code such as US or GB")
+    for channel, settings in config.channels.items():
+        for index, name in enumerate(settings.providers or ()):
+            field = f"channels.{channel}.providers[{index}]"
+            if name not in config.providers:
+                yield Refusal(field, f"no provider is named `{name}`{suggestion(name, config.providers)}")
+            elif channel not in config.providers[name].channels:
+                yield Refusal(
+                    field, f"`{name}` is of type {config.providers[name].type}, which does not send {channel}"
+                )
+            elif name in (settings.providers or ())[:index]:
+                yield Refusal(field, f"`{name}` is listed twice")
+        if settings.confirm_within and not _gets_receipts(config, channel):
+            yield Refusal(f"channels.{channel}.confirm_within", _no_receipts(config, (channel,)))
+    for name, workflow in config.workflows.items():
+        for refusal in _workflow_errors(config, workflow):
+            yield refusal.under(f"workflows.{name}")
+
+
+def _workflow_errors(config: Config, workflow: Workflow) -> Iterator[Refusal]:
+    categories = {GENERAL_CATEGORY, *config.categories}
+    if workflow.category not in categories:
+        hint = suggestion(workflow.category, categories)
+        yield Refusal("category", f"no category is named `{workflow.category}`{hint}")
+    template = config.templates.get(workflow.template or "")
+    if workflow.template is not None and template is None:
+        hint = suggestion(workflow.template, config.templates)
+        yield Refusal("template", f"no template is named `{workflow.template}`{hint}")
+    for index, channel in enumerate(workflow.channels):
+        if not config.routes[channel]:
+            yield Refusal(f"channels[{index}]", f"no provider sends {channel}; add one under `providers`")
+        if template and channel != "webhook" and getattr(template, channel) is None:
+            yield Refusal(f"channels[{index}]", f"add a `{channel}` part to the template `{workflow.template}`")
+    if workflow.confirm_within and not any(_gets_receipts(config, channel) for channel in workflow.channels):
+        yield Refusal("confirm_within", _no_receipts(config, workflow.channels))
+
+
+def warnings(config: Config) -> Iterator[Refusal]:
+    """Settings that are valid, but cannot do what they seem to."""
+    routed = {name for names in config.routes.values() for name in names}
+    for name in config.providers.keys() - routed:
+        yield Refusal(f"providers.{name}", "no channel lists it, so it is never used")
+    if any(config.providers[name].gives_receipts for name in routed):
+        if config.public_url is None:
+            yield Refusal("public_url", f"without it no delivery receipts arrive; {NO_PUBLIC_URL}")
+        elif urlsplit(config.public_url).hostname in ("localhost", "127.0.0.1", "::1"):
+            yield Refusal("public_url", "vendors on the internet cannot reach a loopback address")
+    for name, workflow in config.workflows.items():
+        for refusal in _chain_warnings(config, workflow):
+            yield refusal.under(f"workflows.{name}")
+
+
+def _chain_warnings(config: Config, workflow: Workflow) -> Iterator[Refusal]:
+    if workflow.mode != "fallback":
+        if workflow.within:
+            yield Refusal("within", f"has no effect in {workflow.mode} mode, which sends on every channel")
+        if workflow.until == "delivered":
+            yield Refusal("until", f"has no effect in {workflow.mode} mode, which sends on every channel")
+        return
+    *leading, _ = workflow.channels
+    if leading and workflow.until != "accepted" and not workflow.within:
+        yield Refusal("until", "without `within`, the next channel is used only when one fails")
+    if leading and workflow.within and workflow.expires_in and workflow.within >= workflow.expires_in:
+        yield Refusal("within", "the notification expires before its last channel is due; shorten `within`")
+    if workflow.until == "delivered":
+        for channel in leading:
+            if channel != "webhook" and not _gets_receipts(config, channel):
+                yield Refusal(
+                    "until",
+                    f"{channel} gives no delivery receipts here, so the next channel is always sent"
+                    " unless your app reports `delivered` to /v1/events",
+                )
+
+
+def _gets_receipts(config: Config, channel: Channel) -> bool:
+    return any(config.gets_receipts(name) for name in config.routes[channel])
+
+
+def _no_receipts(config: Config, channels: tuple[Channel, ...]) -> str:
+    if any(config.providers[name].gives_receipts for channel in channels for name in config.routes[channel]):
+        return f"no receipt can come; {NO_PUBLIC_URL}"
+    return f"no provider of {' or '.join(channels)} gives receipts; remove it"

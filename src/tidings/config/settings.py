@@ -1,0 +1,108 @@
+"""The config file, as types."""
+
+from functools import cached_property
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from tidings.config.provider import ProviderSettings, Section, check_base_url, require_positive
+from tidings.model.content import Contents
+from tidings.model.errors import Refusal
+from tidings.model.profile import check_country, check_timezone
+from tidings.model.units import SECONDS, Duration
+from tidings.model.words import (
+    CHANNELS,
+    GENERAL_CATEGORY,
+    LEVELS,
+    Channel,
+    Id,
+    Milestone,
+    Mode,
+    OnUnknown,
+    Priority,
+)
+
+
+class ChannelSettings(Section, kw_only=True, frozen=True):
+    providers: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None  # Unset, all that serve it.
+    order: Literal["priority", "cost"] = "priority"
+    confirm_within: Duration | None = None
+    receipt_window: Duration = Duration(600)  # How long a failure receipt can still start a fallback.
+
+    def __post_init__(self) -> None:
+        require_positive(confirm_within=self.confirm_within)
+
+
+class Category(Section, kw_only=True, frozen=True):
+    required: bool = False
+
+
+class UntilEvent(Section, kw_only=True, frozen=True):
+    event: Id
+    match: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.event in LEVELS:
+            raise Refusal("event", f"`{self.event}` is a built-in milestone; write `until: {self.event}`")
+
+
+class Workflow(Section, kw_only=True, frozen=True):
+    channels: Annotated[tuple[Channel, ...], Meta(min_length=1)]
+    template: str | None = None
+    category: str = GENERAL_CATEGORY
+    mode: Mode = "fallback"
+    until: Milestone | UntilEvent = "accepted"
+    within: Duration | None = None
+    priority: Priority = "normal"
+    expires_in: Duration | None = None
+    confirm_within: Duration | None = None
+    supersede: bool = False
+    on_unknown: OnUnknown = "resend"
+
+    def __post_init__(self) -> None:
+        require_positive(within=self.within, expires_in=self.expires_in, confirm_within=self.confirm_within)
+        if len(set(self.channels)) < len(self.channels):
+            raise Refusal("channels", "names a channel twice")
+
+
+class Config(Section, kw_only=True, frozen=True, dict=True):
+    public_url: str | None = None
+    retention: Duration = Duration(30 * SECONDS["d"])
+    dead_letter_retention: Duration = Duration(90 * SECONDS["d"])
+    default_region: str | None = None
+    default_timezone: str = "UTC"
+    providers: dict[str, ProviderSettings] = {}
+    channels: dict[Channel, ChannelSettings] = {}
+    categories: dict[str, Category] = {}
+    workflows: dict[str, Workflow] = {}
+    templates: dict[str, Contents] = {}
+
+    def __post_init__(self) -> None:
+        require_positive(retention=self.retention, dead_letter_retention=self.dead_letter_retention)
+        check_timezone("default_timezone", self.default_timezone)
+        if self.public_url is not None:
+            check_base_url("public_url", self.public_url)
+        if self.default_region is not None:
+            check_country("default_region", self.default_region)
+
+    def channel(self, channel: Channel) -> ChannelSettings:
+        return self.channels.get(channel) or _DEFAULT_CHANNEL
+
+    @cached_property
+    def routes(self) -> dict[Channel, tuple[str, ...]]:
+        """Each channel's providers, in the order in which they are tried."""
+        routes = {}
+        for channel in CHANNELS:
+            settings = self.channel(channel)
+            serving = [name for name, provider in self.providers.items() if channel in provider.channels]
+            names = [name for name in settings.providers or serving if name in serving]
+            if settings.order == "cost":
+                names.sort(key=lambda name: self.providers[name].cost)
+            routes[channel] = tuple(names)
+        return routes
+
+    def gets_receipts(self, provider: str) -> bool:
+        return self.public_url is not None and self.providers[provider].gives_receipts
+
+
+_DEFAULT_CHANNEL = ChannelSettings()

@@ -1,0 +1,121 @@
+"""A recipient as callers describe one. A field that is left out is not the same as a null."""
+
+import base64
+import binascii
+import re
+import zoneinfo
+from functools import cache
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from tidings.model.addresses import is_country, normal_email, normal_token, normal_url
+from tidings.model.content import check_header_names
+from tidings.model.errors import Refusal
+from tidings.model.limits import DESTINATIONS, check_data
+from tidings.model.recipient import Preferences, QuietHours
+from tidings.model.words import Id, Platform
+
+SECRET_PREFIX = "whsec_"
+_LOCALE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,3}")
+_HEADER_VALUE = re.compile(r"[ -~]{0,4096}")
+_RESERVED_HEADERS = re.compile(
+    r"(?i)webhook-.*|content-.*|host|connection|transfer-encoding|te|trailer|upgrade|expect|keep-alive"
+)
+
+
+class NewDevice(Struct, forbid_unknown_fields=True):
+    platform: Platform
+    token: str
+
+    def __post_init__(self) -> None:
+        self.token = normal_token(self.platform, self.token)
+
+
+class NewEndpoint(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    url: str
+    secret: Annotated[str, Meta(description="`whsec_` and base64. Generated when absent, and shown once.")] | None = (
+        None
+    )
+    events: Annotated[
+        tuple[Id, ...],
+        Meta(max_length=100, description="Event types, with `*` as a wildcard. Empty takes all."),
+    ] = ()
+    headers: Annotated[dict[str, str], Meta(max_length=20)] | None = None
+
+    def __post_init__(self) -> None:
+        self.url = normal_url(self.url)
+        if self.secret is not None:
+            self.secret = _normal_secret(self.secret)
+        check_header_names(self.headers or {}, _RESERVED_HEADERS)
+        for name, value in (self.headers or {}).items():
+            if not _HEADER_VALUE.fullmatch(value):
+                raise Refusal(f"headers.{name}", "must be up to 4,096 printable ASCII characters")
+
+
+class Profile(Struct, forbid_unknown_fields=True):
+    """A person and where to reach them."""
+
+    id: Id | UnsetType = UNSET
+    name: Annotated[str, Meta(max_length=1000)] | UnsetType | None = UNSET
+    email: Annotated[str, Meta(max_length=320)] | UnsetType | None = UNSET
+    phone: Annotated[str, Meta(max_length=100)] | UnsetType | None = UNSET
+    locale: str | UnsetType | None = UNSET
+    timezone: str | UnsetType | None = UNSET
+    country: str | UnsetType | None = UNSET
+    region: Id | UnsetType | None = UNSET
+    quiet_hours: QuietHours | UnsetType | None = UNSET
+    attributes: dict[str, Any] | UnsetType = UNSET
+    devices: Annotated[list[NewDevice], Meta(max_length=DESTINATIONS)] | UnsetType = UNSET
+    webhooks: Annotated[list[NewEndpoint], Meta(max_length=DESTINATIONS)] | UnsetType = UNSET
+    preferences: Preferences | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if isinstance(self.email, str):
+            self.email = normal_email(self.email)
+        if isinstance(self.locale, str):
+            self.locale = _normal_locale(self.locale)
+        if isinstance(self.timezone, str):
+            check_timezone("timezone", self.timezone)
+        if isinstance(self.country, str):
+            self.country = self.country.upper()
+            check_country("country", self.country)
+        if self.attributes:
+            check_data("attributes", self.attributes)
+
+
+def check_timezone(field: str, name: str) -> None:
+    if name not in _timezones():
+        raise Refusal(field, "is not an IANA time zone such as Europe/Vienna")
+
+
+def check_country(field: str, code: str) -> None:
+    if not is_country(code):
+        raise Refusal(field, "is not a two-letter country code such as US or GB")
+
+
+@cache
+def _timezones() -> set[str]:
+    return zoneinfo.available_timezones()
+
+
+def _normal_locale(text: str) -> str:
+    if not _LOCALE.fullmatch(text):
+        raise Refusal("locale", "is not a language tag such as en or de-AT")
+    language, *rest = re.split("[-_]", text)
+    return "-".join([language.lower(), *(part.title() if len(part) == 4 else part.upper() for part in rest)])
+
+
+def _normal_secret(text: str) -> str:
+    encoded = text.strip().removeprefix(SECRET_PREFIX).rstrip("=")
+    try:
+        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except (binascii.Error, ValueError):
+        key = b""
+    if not 16 <= len(key) <= 64:
+        raise Refusal("secret", "must be whsec_ and the base64 of 16 to 64 bytes; leave it out to have one made")
+    return webhook_secret(key)
+
+
+def webhook_secret(key: bytes) -> str:
+    return SECRET_PREFIX + base64.b64encode(key).decode()
