@@ -1,0 +1,1 @@
+"""Rendering: from a template and its variables to a message."""

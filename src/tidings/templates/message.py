@@ -1,0 +1,49 @@
+"""The message that one notification comes to on one channel."""
+
+import copy
+from typing import Any
+
+import msgspec
+
+from tidings.model.clock import moment
+from tidings.model.content import Content, EmailContent, WebhookContent
+from tidings.model.envelope import Envelope
+from tidings.model.recipient import Recipient
+from tidings.model.state import Notification
+from tidings.model.words import Channel
+from tidings.templates.library import Library, RenderError
+from tidings.templates.plain_text import plain_text
+
+_VISIBLE = ("id", "name", "email", "phone", "locale", "timezone", "country", "region")
+
+
+def message_for(
+    channel: Channel, notification: Notification, envelope: Envelope, recipient: Recipient, library: Library
+) -> Content:
+    """Literal content comes first, then the template. A webhook needs neither."""
+    content: Content | None = getattr(envelope.content, channel, None)
+    template = notification.state.plan.template
+    if content is None and template is not None and library.covers(template, channel):
+        content = library.render(template, channel, _variables(envelope, recipient))
+    if content is None:
+        if channel != "webhook":
+            raise RenderError(f"the template `{template}` has no {channel} part")
+        return WebhookContent(
+            {
+                "type": notification.event_type,
+                "timestamp": moment(notification.created_at),
+                "notification_id": notification.notification_id,
+                "recipient_id": notification.recipient_id,
+                "data": envelope.data,
+            }
+        )
+    if isinstance(content, EmailContent) and content.text is None:
+        return msgspec.structs.replace(content, text=plain_text(content.html or ""))
+    return content
+
+
+def _variables(envelope: Envelope, recipient: Recipient) -> dict[str, Any]:
+    # A field with no value is left out, so that printing it is an error rather than a blank.
+    person: dict[str, Any] = {field: value for field in _VISIBLE if (value := getattr(recipient, field)) is not None}
+    person["attributes"] = copy.deepcopy(recipient.attributes) if recipient.attributes else {}
+    return {**envelope.data, "data": envelope.data, "recipient": person}
