@@ -1,0 +1,1 @@
+"""Moves notifications along: admit, claim, send, apply and upkeep."""

@@ -1,0 +1,154 @@
+"""Stores accepted envelopes. Each is stored whole, with its inline recipients, or not at all."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from tidings.engine.ledger import Ledger
+from tidings.engine.profiles import merged
+from tidings.model.errors import Conflict, Refusal
+from tidings.model.events import Cancel, Wake
+from tidings.model.profile import Profile
+from tidings.model.recipient import Recipient
+from tidings.model.state import STATE_VERSION, Notification, Plan, State
+from tidings.store import notifications, recipients
+
+_WAKE = Wake()
+
+
+class Addressee(Struct, gc=False):
+    recipient_id: str
+    field: str  # Where the envelope names them, for errors.
+    profile: Profile | None
+    request_hash: bytes
+
+
+class Admission(Struct, gc=False):
+    """An envelope that has passed every check that needs no database."""
+
+    notification_id: str
+    event_type: str
+    plan: Plan
+    payload: bytes
+    addressees: list[Addressee]
+    supersede: bool
+
+
+class Admitted(Struct, gc=False):
+    notification_id: str
+    duplicate: bool
+    row_ids: list[int]
+
+
+async def admit(ledger: Ledger, admissions: Sequence[Admission]) -> list[Admitted | Refusal]:
+    batch = _Batch(ledger)
+    await batch.read(admissions)
+    results: list[Admitted | Refusal] = []
+    for admission in admissions:
+        try:
+            results.append(batch.take(admission))
+        except Refusal as refusal:
+            results.append(refusal)
+    await batch.write()
+    return results
+
+
+class _Batch:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._known: dict[tuple[str, str], tuple[int, bytes]] = {}
+        self._stored: dict[str, Recipient] = {}
+        self._merged: dict[str, Recipient] = {}
+        self._fresh: list[tuple[Notification, bytes]] = []
+        self._payloads: dict[int, bytes] = {}
+        self._superseding: list[Notification] = []
+
+    async def read(self, admissions: Sequence[Admission]) -> None:
+        db = self._ledger.db
+        identities = [(each.notification_id, one.recipient_id) for each in admissions for one in each.addressees]
+        self._known = await notifications.known(db, identities)
+        if inline := {one.recipient_id for each in admissions for one in each.addressees if one.profile}:
+            self._stored = await recipients.lock(db, inline)
+        await self._ledger.people.load_recipients(recipient_id for _, recipient_id in identities)
+
+    def take(self, admission: Admission) -> Admitted:
+        row_ids, new = [], []
+        profiles: dict[str, Recipient] = {}
+        for addressee in admission.addressees:
+            earlier = self._known.get((admission.notification_id, addressee.recipient_id))
+            if earlier is None:
+                self._check(addressee, admission, profiles)
+                new.append(addressee)
+            elif earlier[1] == addressee.request_hash:
+                row_ids.append(earlier[0])
+            else:
+                raise Conflict(
+                    "notification_id",
+                    f"`{admission.notification_id}` was already sent to `{addressee.recipient_id}` with other content",
+                )
+        self._merged.update(profiles)
+        if new:
+            row_ids += self._create(admission, new)
+        return Admitted(admission.notification_id, not new, row_ids)
+
+    async def write(self) -> None:
+        ledger = self._ledger
+        changes = [(self._stored.get(key), new) for key, new in self._merged.items() if self._stored.get(key) != new]
+        if changes:
+            await recipients.save(ledger.db, changes)
+            await ledger.reload_people()
+        await notifications.insert_payloads(ledger.db, self._payloads)
+        await ledger.add(self._fresh)
+        for notification, _ in self._fresh:
+            ledger.apply(notification, _WAKE)
+        for newer in self._superseding:
+            await self._supersede(newer)
+
+    def _check(self, addressee: Addressee, admission: Admission, profiles: dict[str, Recipient]) -> None:
+        ledger, recipient_id = self._ledger, addressee.recipient_id
+        if addressee.profile:
+            current = self._merged.get(recipient_id) or self._stored.get(recipient_id) or Recipient(recipient_id)
+            try:
+                profiles[recipient_id] = merged(current, addressee.profile, "inline", ledger.parts.vault, ledger.now)
+            except Refusal as refusal:
+                raise refusal.under(addressee.field) from refusal
+        elif not (ledger.people.exists(recipient_id) or recipient_id in self._merged or admission.plan.to):
+            raise Refusal(
+                addressee.field,
+                f"no recipient has the id `{recipient_id}`; PUT one first, or send `recipient` inline",
+            )
+
+    def _create(self, admission: Admission, addressees: list[Addressee]) -> list[int]:
+        ledger = self._ledger
+        row_ids = [ledger.parts.ids.row_id(ledger.node, ledger.now) for _ in addressees]
+        payload, payload_id = admission.payload, None
+        if len(admission.payload) > notifications.INLINE_PAYLOAD_BYTES:
+            payload_id = row_ids[0]
+            self._payloads[payload_id] = admission.payload
+        for row_id, addressee in zip(row_ids, addressees, strict=True):
+            notification = Notification(
+                row_id,
+                admission.notification_id,
+                addressee.recipient_id,
+                admission.event_type,
+                ledger.now,
+                ledger.parts.config_version,
+                None if payload_id else payload,
+                payload_id,
+                State(STATE_VERSION, admission.plan),
+            )
+            self._known[admission.notification_id, addressee.recipient_id] = (row_id, addressee.request_hash)
+            self._fresh.append((notification, addressee.request_hash))
+            if admission.supersede:
+                self._superseding.append(notification)
+        return row_ids
+
+    async def _supersede(self, newer: Notification) -> None:
+        ledger = self._ledger
+        key = (newer.recipient_id, newer.event_type)
+        stored = await ledger.lock(await notifications.still_sendable(ledger.db, *key))
+        beside = [
+            each for each in self._superseding if each.id < newer.id and (each.recipient_id, each.event_type) == key
+        ]
+        for older in stored + beside:
+            ledger.apply(older, Cancel("superseded", f"superseded by {newer.notification_id}"))

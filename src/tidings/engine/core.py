@@ -1,0 +1,254 @@
+"""The engine's loop. A turn starts as soon as there is anything to do, and takes all that has gathered."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, Protocol, TypeVar
+
+from tidings.engine.admit import Admission, Admitted
+from tidings.engine.claim import Claimer, Ticket
+from tidings.engine.compose import Composer
+from tidings.engine.lease import Lease
+from tidings.engine.ledger import Ledger
+from tidings.engine.mailbox import Mailbox, answer
+from tidings.engine.outlets import outlet_for
+from tidings.engine.parts import Parts
+from tidings.engine.send import Sender
+from tidings.engine.sweep import Sweeper
+from tidings.engine.turn import Crew, Turn
+from tidings.engine.watchers import Watchers
+from tidings.model.errors import Unavailable
+from tidings.model.events import Broke, Event, Returned, Withdrawn
+from tidings.providers.kit.adapter import Provider
+from tidings.store import gates, work
+from tidings.store.session import Session
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+TURN_SIZE = 256  # Large enough to share a commit well, and small enough for a login code not to wait.
+SHARED_UPKEEP, SOLE_UPKEEP = 0.5, 30  # Seconds between looks at what other nodes may have changed.
+LONGEST_PAUSE = 2
+STORE_WAIT_AT_STOP = 20
+
+
+class Chore(Protocol):
+    """Long work that is done a step at a time, between turns."""
+
+    due_at: float
+
+    async def step(self) -> None: ...
+
+
+class Engine:
+    def __init__(self, parts: Parts, adapters: Mapping[str, Provider[Any]], *, sends: bool = True) -> None:
+        self.parts = parts
+        self.outlets = {name: outlet_for(name, adapter) for name, adapter in adapters.items()}
+        self.watchers = Watchers()
+        self.chores: list[Chore] = []
+        self.healthy = True
+        self.idle = False
+        self._sends = sends
+        self._stopping = False
+        self._lease = Lease(parts)
+        self._mailbox = Mailbox()
+        composer = Composer(parts)
+        sender = Sender(composer, self._lease, parts.clock, self._report)
+        self._crew = Crew(Claimer(parts.config, self.outlets), Sweeper(), composer, sender)
+        self._wakeup = asyncio.Event()
+        self._upkeep_at = 0.0
+        self._limit = TURN_SIZE
+        self._pause = 0.0
+
+    @property
+    def calls_in_flight(self) -> int:
+        return len(self._crew.sender.calls)
+
+    async def start(self) -> None:
+        await self._upkeep()
+        self._loop = asyncio.create_task(self._run())
+
+    async def stop(self) -> None:
+        """Claim nothing more, let the calls in flight finish, and record them, so that none is repeated."""
+        self.stop_claiming()
+        while calls := list(self._crew.sender.calls):
+            await asyncio.wait(calls, timeout=1)
+            self._crew.sender.cut_off_overruns()
+        self._stopping = True
+        self.wake()
+        with suppress(TimeoutError, Unavailable):
+            await asyncio.wait_for(self._loop, STORE_WAIT_AT_STOP + self._longest_timeout())
+            await self._lease.give_up()
+
+    def stop_claiming(self) -> None:
+        self._sends = False
+        self.watchers.close()
+
+    async def crash(self) -> None:
+        """Stop as a killed process does, recording nothing. For simulations."""
+        tasks = [self._loop, *self._crew.sender.calls]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._mailbox.refuse_callers(Unavailable("the server has stopped"))
+
+    def wake(self) -> None:
+        self.idle = False
+        self._wakeup.set()
+
+    def admit(self, admission: Admission) -> "asyncio.Future[Admitted | Exception]":
+        self.wake()
+        return self._mailbox.add_intake(admission)
+
+    async def record(self, events: Iterable[tuple[int, Event]]) -> None:
+        """Apply events in the next turn, and return once they are on disk."""
+        futures = []
+        for row_id, event in events:
+            futures.append(future := asyncio.get_running_loop().create_future())
+            self._mailbox.add_letter((row_id, event, future))
+        self.wake()
+        for future in futures:
+            if error := await future:
+                raise error
+
+    async def transact(self, change: Callable[[Ledger], Awaitable[T]]) -> T:
+        """Run `change` on a ledger in a transaction. It may be run more than once."""
+
+        async def run(db: Session) -> tuple[T, Ledger]:
+            ledger = Ledger(db, self.parts, self._lease.node, self.parts.clock.now())
+            result = await change(ledger)
+            await ledger.flush()
+            return result, ledger
+
+        result, ledger = await self.parts.store.write(run)
+        self._crew.claimer.lanes.note(ledger.lanes_due)
+        self._crew.sweeper.note(ledger.first_deadline)
+        self.watchers.notify(ledger.changed)
+        self.wake()
+        return result
+
+    def look_again(self) -> None:
+        """Something changed in the store that the engine did not write."""
+        self._upkeep_at = 0
+        self.wake()
+
+    def next_work_at(self, now: float) -> float:
+        if self._mailbox:
+            return now
+        return min(self._crew.sweeper.next_at, self._crew.claimer.next_at(now)) if self._sends else math.inf
+
+    def next_chore_at(self) -> float:
+        return min((chore.due_at for chore in self.chores if self._sends), default=math.inf)
+
+    def _report(self, ticket: Ticket, event: Returned | Withdrawn) -> None:
+        self._crew.claimer.lanes.stir(ticket.endpoint)
+        self._mailbox.add_letter((ticket.notification.id, event, None))
+        self.wake()
+
+    def _longest_timeout(self) -> float:
+        return max((outlet.settings.timeout for outlet in self.outlets.values()), default=0)
+
+    async def _run(self) -> None:
+        while not self._stopping or self._mailbox or self.calls_in_flight:
+            try:
+                await self._step()
+            except Exception as error:
+                await self._weather(error)
+
+    async def _step(self) -> None:
+        now = self.parts.clock.now()
+        if self._upkeep_at <= now:
+            await self._upkeep()
+        work_at, chore_at = self.next_work_at(now), self.next_chore_at()
+        if work_at <= now:
+            await self._turn()
+        if chore_at <= now:
+            await self._do_chore(now)
+        elif work_at > now:
+            await self._sleep(min(work_at, chore_at, self._upkeep_at) - now)
+
+    async def _sleep(self, seconds: float) -> None:
+        self._wakeup.clear()
+        self.idle = True
+        timer = asyncio.get_running_loop().call_later(max(seconds, 0.001), self.wake)
+        await self._wakeup.wait()
+        timer.cancel()
+
+    async def _upkeep(self) -> None:
+        """Safe to run on every node at once, so there is no leader."""
+        store = self.parts.store
+        await self._lease.renew()
+        now = self.parts.clock.now()
+        self._upkeep_at = now + (SHARED_UPKEEP if store.shared else SOLE_UPKEEP)
+        paused = await gates.paused(store)
+        for outlet in self.outlets.values():
+            outlet.paused = outlet.name in paused
+            outlet.tidy(now)
+        if self._sends:
+            self._crew.claimer.lanes.refresh(await work.lanes(store))
+            self._crew.sweeper.look_again()
+        self._crew.sender.cut_off_overruns()
+        if not self.healthy:
+            log.warning("the store is back")
+            self.healthy = True
+
+    async def _turn(self) -> None:
+        turn = Turn(self._mailbox.take(self._limit), self._crew if self._sends else None, self._limit)
+        try:
+            await self.transact(turn.run)
+        except Exception as error:
+            turn.withdraw()
+            self._upkeep_at = 0  # The hints were moved on by work that was rolled back.
+            if isinstance(error, Unavailable):
+                self._mailbox.put_back(turn.post)
+                raise
+            self._isolate(turn, error)
+            return
+        self._pause, self._limit = 0, min(2 * self._limit, TURN_SIZE)
+        self._crew.sender.launch(turn.tickets)
+        for (_, future), result in zip(turn.post.intakes, turn.admitted, strict=True):
+            answer(future, result)
+        for _, _, waiter in turn.post.letters:
+            answer(waiter, None)
+
+    def _isolate(self, turn: Turn, error: Exception) -> None:
+        """Something in the turn broke the code. Halve the turn until it stands alone, and fail only it."""
+        if self._limit > 1:
+            self._limit //= 2
+            self._mailbox.put_back(turn.post)
+            return
+        log.error("a notification could not be written", exc_info=error)
+        for _, future in turn.post.intakes:
+            answer(future, error)
+        for _, _, waiter in turn.post.letters:
+            answer(waiter, error)
+        if not (turn.post or turn.touched) or any(isinstance(event, Broke) for _, event, _ in turn.post.letters):
+            raise error
+        if not turn.post.intakes:
+            for row_id in turn.touched:
+                self._mailbox.add_letter((row_id, Broke(f"Tidings failed on it: {type(error).__name__}"), None))
+
+    async def _do_chore(self, now: float) -> None:
+        chore = min(self.chores, key=lambda each: each.due_at)
+        chore.due_at = now + SOLE_UPKEEP  # So that one that keeps failing does not hold the others up.
+        try:
+            await chore.step()
+        except Unavailable:
+            chore.due_at = now
+            raise
+        except Exception:
+            log.exception("%s failed, and will be tried again", type(chore).__name__)
+
+    async def _weather(self, error: Exception) -> None:
+        """Callers are told to try again and claims stop. Outcomes are kept until they can be written."""
+        if not isinstance(error, Unavailable):
+            log.error("the engine failed, and will go on", exc_info=error)
+        elif self.healthy:
+            log.error("the store has failed; nothing is accepted or sent until it is back: %s", error)
+        self.healthy, self._upkeep_at = False, 0
+        self._lease.note_trouble()
+        self._mailbox.refuse_callers(Unavailable("the store cannot be used just now"))
+        self._pause = min(2 * self._pause or 0.05, LONGEST_PAUSE)
+        await asyncio.sleep(self._pause)
