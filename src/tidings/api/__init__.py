@@ -1,0 +1,1 @@
+"""The HTTP API. Each route parses, calls a service and replies."""

@@ -1,0 +1,65 @@
+"""Stops what has not been sent."""
+
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from tidings.engine.core import Engine
+from tidings.engine.ledger import Ledger
+from tidings.model.errors import NotFound, Refusal
+from tidings.model.events import Cancel
+from tidings.model.filters import Filter
+from tidings.model.state import Notification
+from tidings.model.words import Channel
+from tidings.services.batches import change_each
+from tidings.store import search
+
+
+class InFlight(Struct):
+    """A call that had already begun. It may arrive, but it will not be retried."""
+
+    notification_id: str
+    recipient_id: str
+    channel: Channel
+    provider: str
+
+
+class Cancelled(Struct):
+    """`cancelled` counts the unfinished notifications that will send nothing more."""
+
+    cancelled: int
+    in_flight: list[InFlight]
+
+
+async def cancel(engine: Engine, criteria: Filter) -> Cancelled:
+    if not msgspec.to_builtins(criteria):
+        raise Refusal("filter", "is empty, and would cancel everything; name at least one key")
+    result = Cancelled(0, [])
+    find = partial(search.matching_ids, engine.parts.store, criteria, sendable=True)
+    async for stopped, in_flight in change_each(engine, find, _cancel_one):
+        result.cancelled += stopped
+        result.in_flight += in_flight
+    return result
+
+
+async def cancel_by_id(engine: Engine, notification_id: str, recipient_id: str | None) -> Cancelled:
+    if not await search.recipients_of(engine.parts.store, notification_id, recipient_id, None, 1):
+        raise NotFound("notification_id", f"no notification has the id `{notification_id}`")
+    return await cancel(engine, Filter(ids=[notification_id], recipient_id=recipient_id))
+
+
+def _cancel_one(ledger: Ledger, notification: Notification) -> tuple[bool, list[InFlight]]:
+    state = notification.state
+    was_live = state.done_at is None and state.stop is None
+    ledger.apply(notification, Cancel())
+    return was_live, [
+        InFlight(
+            notification.notification_id,
+            notification.recipient_id,
+            attempt.channel,
+            attempt.calls[-1].provider,
+        )
+        for attempt in state.attempts
+        if attempt.stage == "sending"
+    ]

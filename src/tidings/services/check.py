@@ -1,0 +1,28 @@
+"""Checks a config and its templates, with no database and no network."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tidings.config import checks
+from tidings.config.build import build_config
+from tidings.config.document import BadConfig, Document, Problem
+from tidings.config.settings import Config
+from tidings.providers import settings_class
+from tidings.templates.library import Library
+
+
+@dataclass(frozen=True)
+class Checked:
+    config: Config
+    document: Document
+    warnings: list[Problem]
+
+
+def check(document: Document, environment: Mapping[str, str] = os.environ) -> Checked:
+    """Raises `BadConfig` with every error that was found."""
+    config = build_config(document, settings_class, environment)
+    if errors := [*checks.errors(config), *Library(config.templates).errors()]:
+        raise BadConfig([document.problem(error) for error in errors])
+    warnings = [document.problem(warning) for warning in checks.warnings(config)]
+    return Checked(config, document, sorted(warnings, key=lambda problem: problem.line))

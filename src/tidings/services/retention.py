@@ -1,0 +1,31 @@
+"""Deletes finished notifications once they are old enough, in small batches. It never touches unfinished work."""
+
+from tidings.engine.parts import Parts
+from tidings.model.ids import first_id_at
+from tidings.services.batches import BATCH
+from tidings.store import notifications, reports
+from tidings.store.session import Session
+
+PASS_INTERVAL = 600
+
+
+class Retention:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._cursor = 0
+        self.due_at = 0.0
+
+    async def step(self) -> None:
+        config, now = self._parts.config, self._parts.clock.now()
+        done_before, dead_before = now - config.retention, now - config.dead_letter_retention
+
+        async def purge(db: Session) -> int | None:
+            below = first_id_at(max(done_before, dead_before))
+            cursor = await notifications.purge(db, self._cursor, below, done_before, dead_before, BATCH)
+            return self._cursor if cursor is None and await reports.purge(db, done_before, BATCH) else cursor
+
+        cursor = await self._parts.store.write(purge)
+        self._cursor = cursor or 0
+        self.due_at = (
+            now if cursor is not None else now + min(PASS_INTERVAL, config.retention, config.dead_letter_retention)
+        )
