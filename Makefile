@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: dev test lint format lock
+.PHONY: dev test lint format lock bench drills
 
 dev: $(INSTALLED)  ## Run the server with sandbox vendors and example workflows
 	$(BIN)/tidings dev
 
 test: $(INSTALLED)  ## Run the tests, on PostgreSQL too when its server programs are installed
 	$(BIN)/pytest -n auto
+
+bench: $(INSTALLED)  ## Race Celery, Taskiq and BullMQ; ARGS=--help lists the options
+	$(BIN)/python -m bench.speed $(ARGS)
+
+drills: $(INSTALLED)  ## Crash, isolation, failover and replay against real servers; ARGS=--help lists the options
+	$(BIN)/python -m bench.drills $(ARGS)
 
 lint: $(INSTALLED)  ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
