@@ -1,0 +1,1 @@
+"""Measurements of real Tidings servers: `speed` races other queues, and `drills` tests the promises."""

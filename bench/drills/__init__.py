@@ -1,0 +1,1 @@
+"""The promises, each tried against a real server and judged by what its senders and receivers saw."""

@@ -1,0 +1,1 @@
+"""One workload against Tidings and against pipelines built on other queues."""
