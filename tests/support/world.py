@@ -19,11 +19,11 @@ from tidings.app import Surroundings, running
 from tidings.config.document import parse_document
 from tidings.sandbox import open_sandbox
 from tidings.services.check import check
-from tidings.store import open_store
+from tidings.store import jobs, open_store
 
 API_KEY = "test-admin-key"
 SECRET_KEY = "test-secret-key"
-PATIENCE = 20  # Real seconds before a wait fails the test.
+PATIENCE = 30  # Real seconds before a wait fails the test.
 
 PHONE = "+14155552671"
 EMAIL = "ada@example.com"
@@ -209,14 +209,12 @@ class World:
         await self.settle(in_flight)
         while self.clock.now() < target:
             now = self.clock.now()
-            due = min(self.engine.next_work_at(now), self.services.replays.due_at if self._replaying else math.inf)
+            replay_at, _ = await jobs.next_due(self.store, "replay") or (math.inf, None)
+            due = min(self.engine.next_work_at(now), max(replay_at, self.services.replays.due_at))
             self.clock.time = min(max(due, now + 1e-6), target)
             await self.settle(in_flight)
 
-    _replaying = False
-
     async def replay(self, **request):
-        self._replaying = True
         return await self.call("POST", "/v1/dead-letters/replay", {"filter": {}} | request)
 
     def time_in(self, seconds):

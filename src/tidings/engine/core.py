@@ -59,7 +59,7 @@ class Engine:
         self._crew = Crew(Claimer(parts.config, self.outlets), Sweeper(), composer, sender)
         self._wakeup = asyncio.Event()
         self._upkeep_at = 0.0
-        self._limit = TURN_SIZE
+        self._careful_turns = 0
         self._pause = 0.0
 
     @property
@@ -159,20 +159,22 @@ class Engine:
 
     async def _step(self) -> None:
         now = self.parts.clock.now()
+        work_at, chore_at = self.next_work_at(now), self.next_chore_at()
+        wait = min(work_at, chore_at, self._upkeep_at) - now
+        self.idle = wait > 0
+        if self.idle:
+            await self._sleep(wait)
+            return
         if self._upkeep_at <= now:
             await self._upkeep()
-        work_at, chore_at = self.next_work_at(now), self.next_chore_at()
         if work_at <= now:
             await self._turn()
         if chore_at <= now:
             await self._do_chore(now)
-        elif work_at > now:
-            await self._sleep(min(work_at, chore_at, self._upkeep_at) - now)
 
     async def _sleep(self, seconds: float) -> None:
         self._wakeup.clear()
-        self.idle = True
-        timer = asyncio.get_running_loop().call_later(max(seconds, 0.001), self.wake)
+        timer = asyncio.get_running_loop().call_later(max(seconds, 0.001), self._wakeup.set)
         await self._wakeup.wait()
         timer.cancel()
 
@@ -194,8 +196,17 @@ class Engine:
             log.warning("the store is back")
             self.healthy = True
 
+    def _next_turn(self) -> Turn:
+        crew = self._crew if self._sends else None
+        if not self._careful_turns:
+            # Outcomes are taken in plenty, since they are what frees the room that claims need.
+            return Turn(self._mailbox.take(4 * TURN_SIZE, TURN_SIZE), crew, TURN_SIZE)
+        self._careful_turns -= 1
+        kind = self._careful_turns % 3  # An event, an envelope or a claim, in rotation.
+        return Turn(self._mailbox.take(kind == 2, kind == 1), crew if kind == 0 else None, 1)
+
     async def _turn(self) -> None:
-        turn = Turn(self._mailbox.take(self._limit), self._crew if self._sends else None, self._limit)
+        turn = self._next_turn()
         try:
             await self.transact(turn.run)
         except Exception as error:
@@ -206,7 +217,7 @@ class Engine:
                 raise
             self._isolate(turn, error)
             return
-        self._pause, self._limit = 0, min(2 * self._limit, TURN_SIZE)
+        self._pause = 0
         self._crew.sender.launch(turn.tickets)
         for (_, future), result in zip(turn.post.intakes, turn.admitted, strict=True):
             answer(future, result)
@@ -214,9 +225,9 @@ class Engine:
             answer(waiter, None)
 
     def _isolate(self, turn: Turn, error: Exception) -> None:
-        """Something in the turn broke the code. Halve the turn until it stands alone, and fail only it."""
-        if self._limit > 1:
-            self._limit //= 2
+        """Something in the turn broke the code. Take things one at a time until it shows, and fail only it."""
+        if turn.limit > 1:
+            self._careful_turns = 6 * (len(turn.post) + len(turn.touched) + 1)
             self._mailbox.put_back(turn.post)
             return
         log.error("a notification could not be written", exc_info=error)

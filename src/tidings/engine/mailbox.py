@@ -48,11 +48,9 @@ class Mailbox:
     def add_letter(self, letter: Letter) -> None:
         self._letters.append(letter)
 
-    def take(self, limit: int) -> Post:
-        """Up to `limit` notifications to admit, and outcomes in plenty, as they free what claims need."""
-        count = min(len(self._letters), 1 if limit == 1 else 4 * limit)
-        post = Post([], [self._letters.popleft() for _ in range(count)])
-        room = 0 if limit == 1 and post.letters else limit
+    def take(self, letters: int, room: int) -> Post:
+        """`room` is for notifications to admit. An envelope is never split, so its last may overfill it."""
+        post = Post([], [self._letters.popleft() for _ in range(min(len(self._letters), letters))])
         for queue in (self._urgent, self._intakes):
             while queue and room > 0:
                 post.intakes.append(queue.popleft())

@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from tidings.model.outcome import Outcome
-from tidings.policy.gate import Gate, critical_reserve
+from tidings.policy.gate import SMALL_WINDOW, Gate, critical_reserve
 from tidings.providers.kit.adapter import Provider
 
 log = logging.getLogger(__name__)
@@ -73,9 +73,10 @@ class EndpointPool(Outlet):
         if not endpoint or not free:
             return free
         gate = self.gate_for(endpoint)
-        # An endpoint holds no more than it leaves free, so however many hang, some room stays.
-        share = free if critical else (free - gate.in_flight + 1) // 2
-        room = min(gate.room(now, critical=critical), share)
+        # An endpoint holds no more than it leaves free, and the last quarter is only for each one's first calls.
+        # So however many wide windows hang at once, the other endpoints go on.
+        share = max(SMALL_WINDOW - gate.in_flight, (free - size // 4 - gate.in_flight + 1) // 2)
+        room = min(gate.room(now, critical=critical), free if critical else min(free, share))
         if gate.failing:
             room = min(room, max(size // 2, 1) - self._suspect_calls)
         return max(room, 0)

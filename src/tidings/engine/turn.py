@@ -1,5 +1,6 @@
 """One shared transaction: apply what has happened, admit what has arrived, and claim what can be sent."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from tidings.engine.admit import Admitted, admit
@@ -23,19 +24,19 @@ class Crew:
 
 
 class Turn:
-    """With a `limit` of one it touches one notification, so that a failure can be laid at its door."""
+    """`limit` bounds a sweep and each lane's claims. At one, the crew touches one notification in all."""
 
     def __init__(self, post: Post, crew: Crew | None, limit: int) -> None:
         self.post = post
         self._crew = crew
-        self._limit = limit
+        self.limit = limit
         self.admitted: list[Admitted | Refusal] = []
         self.tickets: list[Ticket] = []
-        self.touched: dict[int, object] = {}
+        self.touched: Collection[int] = ()
 
     async def run(self, ledger: Ledger) -> None:
         self.withdraw()  # The store runs it again after contention.
-        self.touched = ledger.held  # type: ignore[assignment]
+        self.touched = ledger.held
         await ledger.lock(row_id for row_id, _, _ in self.post.letters)
         for row_id, event, _ in self.post.letters:
             if notification := ledger.held.get(row_id):
@@ -43,16 +44,13 @@ class Turn:
         await ledger.carry_out_effects()
         if self.post.intakes:
             self.admitted = await admit(ledger, [admission for admission, _ in self.post.intakes])
-        if self._crew and self._may_go_on(ledger):
-            await self._crew.sweeper.sweep(ledger, self._limit)
-        if self._crew and self._may_go_on(ledger):
-            await self._crew.claimer.claim(ledger, self._limit, self.tickets)
+        if self._crew:
+            await self._crew.sweeper.sweep(ledger, self.limit)
+        if self._crew and (self.limit > 1 or not ledger.held):
+            await self._crew.claimer.claim(ledger, self.limit, self.tickets)
             await self._crew.composer.gather(ledger.db, self.tickets)
 
     def withdraw(self) -> None:
         """A commit whose reply was lost may still have happened, so its claims are undone in so many words."""
         while self._crew and self.tickets:
             self._crew.sender.withdraw(self.tickets.pop())
-
-    def _may_go_on(self, ledger: Ledger) -> bool:
-        return self._limit > 1 or not (self.post or ledger.held)

@@ -28,7 +28,8 @@ from tidings.store import jobs, notifications, search
 from tidings.store.session import Reader, Session
 
 KIND = "replay"
-STEP_SECONDS = 0.1
+STEP_SECONDS = 0.02  # A step's items are sent together, so a login code may wait for that many.
+CATCH_UP_SECONDS = 0.1
 RECENT_JOBS = 50
 
 
@@ -134,7 +135,7 @@ async def _advance(seen: _Job, ids: list[int], last: bool, ledger: Ledger) -> No
     for notification, event in allowed:
         ledger.apply(notification, event)
     job.cursor = max(ids, default=job.cursor)
-    job.due_at = max(job.due_at, ledger.now - STEP_SECONDS) + len(allowed) / Rate.parse(job.progress.rate)
+    job.due_at = max(job.due_at, ledger.now - CATCH_UP_SECONDS) + len(allowed) / Rate.parse(job.progress.rate)
     if last:
         job.progress.status = "done"
     await _save(ledger.db, job)
