@@ -7,7 +7,8 @@ import pytest
 from tests.support.marks import only_postgres, only_sqlite
 from tests.support.world import HOUR, MINUTE, eventually
 from tidings.engine import ledger
-from tidings.store import notifications
+from tidings.store import notifications, work
+from tidings.store.session import Contention
 
 LONG = {"timeout": "1m"}
 
@@ -162,3 +163,19 @@ async def test_while_the_database_restarts_outcomes_are_kept_and_written_later(w
     await world.settle()
 
     assert (await world.calls(sent), (await world.request("GET", "/readyz")).status) == (["webhook delivered"], 200)
+
+
+@only_postgres
+async def test_a_turn_that_is_run_again_after_contention_sends_once(world, monkeypatch):
+    await world.start({"twilio": {}})
+    save, failures = work.save, [Contention()]
+
+    async def contended(db, rows):
+        if rows and failures:
+            raise failures.pop()
+        await save(db, rows)
+
+    monkeypatch.setattr(work, "save", contended)
+    sent = await world.notify()
+
+    assert (failures, world.twilio.requests, await world.calls(sent)) == ([], 1, ["twilio accepted"])

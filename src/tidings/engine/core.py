@@ -197,13 +197,15 @@ class Engine:
             self.healthy = True
 
     def _next_turn(self) -> Turn:
-        crew = self._crew if self._sends else None
-        if not self._careful_turns:
-            # Outcomes are taken in plenty, since they are what frees the room that claims need.
-            return Turn(self._mailbox.take(4 * TURN_SIZE, TURN_SIZE), crew, TURN_SIZE)
-        self._careful_turns -= 1
-        kind = self._careful_turns % 3  # An event, an envelope or a claim, in rotation.
-        return Turn(self._mailbox.take(kind == 2, kind == 1), crew if kind == 0 else None, 1)
+        if self._careful_turns:
+            self._careful_turns -= 1
+            kind = self._careful_turns % 3  # An event, an envelope or a claim, in rotation.
+            post, claims, limit = self._mailbox.take(kind == 2, kind == 1), kind == 0, 1
+        else:
+            post, claims, limit = self._mailbox.take(8 * TURN_SIZE, TURN_SIZE), True, TURN_SIZE
+        # Nothing is claimed past an event that is still waiting: it may withdraw that very call, or stop it.
+        claims = claims and self._sends and not self._mailbox.has_letters
+        return Turn(post, self._crew if claims else None, limit)
 
     async def _turn(self) -> None:
         turn = self._next_turn()

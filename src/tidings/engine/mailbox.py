@@ -36,6 +36,10 @@ class Mailbox:
     def __bool__(self) -> bool:
         return bool(self._urgent or self._intakes or self._letters)
 
+    @property
+    def has_letters(self) -> bool:
+        return bool(self._letters)
+
     def add_intake(self, admission: Admission) -> "asyncio.Future[Admitted | Exception]":
         future: asyncio.Future[Admitted | Exception] = asyncio.get_running_loop().create_future()
         queue = self._urgent if admission.plan.priority == "critical" else self._intakes

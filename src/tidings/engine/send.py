@@ -40,8 +40,12 @@ class Sender:
             limit = started + OVERRUN_TIMEOUTS * ticket.outlet.settings.timeout + OVERRUN_SECONDS
             self.calls[loop.create_task(self._send(ticket))] = limit
 
+    def release(self, ticket: Ticket) -> None:
+        """Give back the slot of a call that was never recorded."""
+        ticket.outlet.release(self._clock.now(), ticket.endpoint, None, probe=ticket.probe)
+
     def withdraw(self, ticket: Ticket) -> None:
-        """Give back the slot of a call that will not be made."""
+        """Give back the slot of a call that may have been recorded, and will not be made."""
         self._finish(ticket, None, 1)
 
     def cut_off_overruns(self) -> None:

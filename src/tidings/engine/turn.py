@@ -33,9 +33,16 @@ class Turn:
         self.admitted: list[Admitted | Refusal] = []
         self.tickets: list[Ticket] = []
         self.touched: Collection[int] = ()
+        self._has_run = False
+        self._lanes_before = dict(crew.claimer.lanes.due) if crew else {}
 
     async def run(self, ledger: Ledger) -> None:
-        self.withdraw()  # The store runs it again after contention.
+        if self._has_run and self._crew:  # The store rolled it back after contention, and runs it again.
+            self._crew.sweeper.look_again()
+            self._crew.claimer.lanes.note(self._lanes_before)
+            while self.tickets:
+                self._crew.sender.release(self.tickets.pop())
+        self._has_run = True
         self.touched = ledger.held
         await ledger.lock(row_id for row_id, _, _ in self.post.letters)
         for row_id, event, _ in self.post.letters:

@@ -126,6 +126,7 @@ class Attempt(Struct, omit_defaults=True, gc=False):
     excluded: tuple[str, ...] = ()  # With `can_move_on`, its lane.
     can_move_on: bool = False  # There is something better to do than wait for a provider that is down.
     calls: tuple[Call, ...] = ()
+    first_call: int = 0  # The first since it was last replayed.
     round: int = 0
     round_start: int = 0  # The first call of this round.
     resting: tuple[str, ...] = ()  # Providers whose tries are used up for this round.

@@ -1,17 +1,34 @@
 """The moves of an attempt: into a lane, on to another provider, to a later round, or to its end."""
 
 from tidings.model.clock import moment
-from tidings.model.state import Attempt, DeadReason, End, Notification
+from tidings.model.outcome import Fault
+from tidings.model.state import Attempt, Call, DeadReason, End, Notification
 from tidings.policy.facts import Facts
 from tidings.policy.quiet_hours import earliest_send
 from tidings.policy.routing import channel_follows, remaining
 
 LATER_JITTER = 0.2
 
+# Faults that no other provider would mend.
+FINAL: dict[Fault, DeadReason] = {
+    "destination": "invalid_recipient",
+    "unreachable": "unreachable",
+    "message": "rejected",
+    "opted_out": "opted_out",
+}
+_OWN_FAULTS: dict[str | None, DeadReason] = {
+    "bad_template": "bad_template",
+    "internal_error": "internal_error",
+}
+
 
 def enqueue(attempt: Attempt, due_at: float, notification: Notification, facts: Facts) -> None:
     """Put it in the lane of the providers that it has left."""
     state = notification.state
+    for call in attempt.calls[attempt.first_call :]:
+        if call.failure and call.fault in FINAL:  # Its receipt came while a later call was out.
+            fail(attempt, dead_reason(call), notification, facts, last_word(attempt, call))
+            return
     providers = remaining(attempt, state.plan, facts)
     if not providers:
         _run_out(attempt, notification, facts)
@@ -120,11 +137,17 @@ def close(attempt: Attempt, end: End | None, notification: Notification, facts: 
         notification.state.discarded &= end.kind != "failed"  # A new failure is a new dead letter.
 
 
-def last_word(attempt: Attempt) -> str:
-    """What the vendor last said, in a line."""
+def dead_reason(call: Call) -> DeadReason:
+    if call.outcome and call.outcome.local and call.outcome.code in _OWN_FAULTS:
+        return _OWN_FAULTS[call.outcome.code]
+    return FINAL.get(call.fault or "unknown", "exhausted")
+
+
+def last_word(attempt: Attempt, call: Call | None = None) -> str:
+    """What the vendor said of the call, by default the last, in a line."""
     if not attempt.calls:
         return "no call was made"
-    call = attempt.calls[-1]
+    call = call or attempt.calls[-1]
     news = call.failure or call.outcome
     if news is None:
         return f"{call.provider} has not replied"

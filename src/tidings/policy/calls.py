@@ -5,12 +5,12 @@ from tidings.model.outcome import Outcome, Receipt
 from tidings.model.recipient import Suppression, address_key
 from tidings.model.state import Attempt, Call, End, Notification, Signal
 from tidings.model.words import ACCEPTED, LEVELS
-from tidings.policy.attempt import close, enqueue, fail
+from tidings.policy.attempt import FINAL, close, dead_reason, enqueue, fail, last_word
 from tidings.policy.chain import add_attempts
 from tidings.policy.consent import address_refusal, channel_refusal
 from tidings.policy.facts import Facts
 from tidings.policy.quiet_hours import earliest_send
-from tidings.policy.recovery import FINAL, after_call, dead_reason
+from tidings.policy.recovery import after_call
 from tidings.policy.routing import destinations, remaining
 
 _CRASH = "the server stopped before the reply was recorded"
@@ -127,8 +127,8 @@ def _after_bad_news(attempt: Attempt, call: Call, notification: Notification, fa
     if attempt.stage == "sending" or attempt.progress or attempt.retired:
         return
     if attempt.stage == "waiting":
-        if call.fault in FINAL:
-            fail(attempt, dead_reason(call), notification, facts)
+        if call.fault in FINAL and any(call is each for each in attempt.calls[attempt.first_call :]):
+            fail(attempt, dead_reason(call), notification, facts, last_word(attempt, call))
     elif attempt.stage == "awaiting":
         if call is attempt.calls[-1]:
             after_call(attempt, notification, facts)

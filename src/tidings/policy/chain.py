@@ -127,7 +127,8 @@ def add_attempts(
             state.attempts += (attempt,)
         elif attempt.retired:
             attempt.retired, attempt.end, attempt.deadline, attempt.platform = False, None, deadline, platform
-            attempt.round, attempt.round_start = 0, len(attempt.calls)
+            attempt.first_call = attempt.round_start = len(attempt.calls)
+            attempt.round = 0
             attempt.resting = attempt.ruled_out = ()
         else:
             continue

@@ -1,9 +1,8 @@
 """What follows a call: nothing, a wait for its receipt, a retry, another provider, or the attempt's end."""
 
-from tidings.model.outcome import Fault
-from tidings.model.state import Attempt, Call, DeadReason, Notification
+from tidings.model.state import Attempt, Call, Notification
 from tidings.model.words import ACCEPTED, LEVELS
-from tidings.policy.attempt import close, enqueue, fail, last_word, leave_provider, retry
+from tidings.policy.attempt import FINAL, close, dead_reason, enqueue, fail, last_word, leave_provider, retry
 from tidings.policy.facts import Facts
 from tidings.policy.routing import channel_follows, remaining
 
@@ -13,18 +12,6 @@ LOST_CALLS = 10  # A notification that was in flight at this many crashes may be
 THROTTLE_PATIENCE = 600
 THROTTLE_CAP = 900
 THROTTLES_TRUSTED = 10  # After this many, the wait grows past what Retry-After asks.
-
-# Faults that no other provider would mend.
-FINAL: dict[Fault, DeadReason] = {
-    "destination": "invalid_recipient",
-    "unreachable": "unreachable",
-    "message": "rejected",
-    "opted_out": "opted_out",
-}
-_OWN_FAULTS: dict[str | None, DeadReason] = {
-    "bad_template": "bad_template",
-    "internal_error": "internal_error",
-}
 
 
 def after_call(attempt: Attempt, notification: Notification, facts: Facts) -> None:
@@ -75,12 +62,6 @@ def confirm_limit(attempt: Attempt, notification: Notification, facts: Facts) ->
     if limit and attempt.calls[-1].confirmable and _has_fallback(attempt, notification, facts):
         return float(limit)
     return None
-
-
-def dead_reason(call: Call) -> DeadReason:
-    if call.outcome and call.outcome.local and call.outcome.code in _OWN_FAULTS:
-        return _OWN_FAULTS[call.outcome.code]
-    return FINAL.get(call.fault or "unknown", "exhausted")
 
 
 def _others(attempt: Attempt, notification: Notification, facts: Facts) -> list[str]:
