@@ -14,7 +14,7 @@ from bench.drills.findings import Findings
 from bench.rig.databases import Database, new_database
 from bench.rig.processes import run
 
-app = App(name="make drills ARGS=", version_flags=())
+app = App(name="python -m bench.drills", version_flags=())
 
 Drill = Literal["crash", "isolation", "failover", "replay"]
 Trial = Callable[[str], Awaitable[Findings]]

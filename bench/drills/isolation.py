@@ -46,7 +46,7 @@ async def drill(db_url: str, neighbour: Neighbour, size: int) -> Findings:
             if neighbour == "turned":
                 await _keep_busy(server, list(troubled))
             hung_at = await _hang(server, vendor, envelopes("backlog", BACKLOG, list(troubled), **fields))
-            for moment, after in (("first calls hang", 1), ("they have timed out", PAST_TIMEOUT)):
+            for moment, after in (("while the first calls hang", 1), ("after they have timed out", PAST_TIMEOUT)):
                 await asyncio.sleep(max(hung_at + after - time.monotonic(), 0))
                 held = (await server.provider(provider))["in_flight"]
                 rate = await _pace(server, sink, envelopes(f"after-{after}", size, list(healthy)))
@@ -60,12 +60,9 @@ async def drill(db_url: str, neighbour: Neighbour, size: int) -> Findings:
 
 async def _pace(server: Server, sink: Sink, sent: list[Json]) -> float:
     load = Load.batches(sent)
-    start = time.perf_counter()
+    start = time.time()
     await load.send(server.port)
-    await sink.arrival_of(len(sent))
-    seconds = time.perf_counter() - start
-    await sink.check(sent)
-    return len(sent) / seconds
+    return len(sent) / (max((await sink.check(sent)).times) - start)
 
 
 async def _keep_busy(server: Server, recipient_ids: list[str]) -> None:

@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Callable
 
 from bench.drills.findings import Findings
-from bench.drills.ledger import Arrivals
 from bench.rig.load import Load, envelopes
 from bench.rig.processes import Failure, reach
 from bench.rig.server import Server, open_server
+from bench.rig.sink import open_sink
 from bench.rig.stopwatch import Stopwatch, open_stopwatch, percentile
-from tidings.sandbox import open_sandbox
 
 RECIPIENTS = 1000
 IDLE_SECONDS = 5
@@ -24,37 +23,36 @@ MOST_CRITICAL_MS = 50
 
 async def drill(db_url: str, size: int, rate: int) -> Findings:
     findings = Findings(f"replay: {size:,} dead letters at {rate:,}/s, across a restart")
-    async with open_sandbox(["webhook"]) as vendors, open_stopwatch() as stopwatch, open_server(db_url) as server:
-        receiver = vendors["webhook"]
-        arrivals = Arrivals(receiver)
-        profiles = {f"user_{n}": {"webhooks": [receiver.endpoint(f"user_{n}")]} for n in range(RECIPIENTS)}
+    async with open_sink() as sink, open_stopwatch() as stopwatch, open_server(db_url) as server:
+        profiles = sink.profiles(f"user_{n}" for n in range(RECIPIENTS))
         await server.add_recipients(profiles | stopwatch.profiles)
         sent = envelopes("dead", size, list(profiles))
-        receiver.misbehave("fail", status=400)  # Final at once, and no breaker counts it.
-        await Load.batches(sent).send(server.port)
-        if not await reach(lambda: _dead_letters(server), size, every=0.5):
-            raise Failure("the refused webhooks did not all become dead letters")
-        receiver.recover()
+        with sink.refusing():  # A 400 is final at once, and no breaker counts it.
+            await Load.batches(sent).send(server.port)
+            if not await reach(lambda: _dead_letters(server), size, every=0.5):
+                raise Failure("the refused webhooks did not all become dead letters")
         idle = await _time_critical(server, stopwatch, time.monotonic, time.monotonic() + IDLE_SECONDS)
 
         start = time.time()
         job = await server.post("/v1/dead-letters/replay", {"filter": {}, "rate": rate})
-        busy = await _time_critical(server, stopwatch, arrivals.distinct, size // 2)
+        busy = await _time_critical(server, stopwatch, sink.arrived, size // 2)
         stopped_at = time.time()
         await server.restart(signal.SIGTERM)
         downtime = time.time() - stopped_at
-        busy += await _time_critical(server, stopwatch, arrivals.distinct, size)
+        busy += await _time_critical(server, stopwatch, sink.arrived, size)
         await reach(server.recorded, size + len(idle) + len(busy))
         progress, left = await server.get(f"/v1/dead-letters/replays/{job['id']}"), await _dead_letters(server)
+        tally = await sink.tally(sent)
 
-    missing, repeats = arrivals.missing(each["notification_id"] for each in sent), arrivals.repeats()
-    findings.promise(not missing and not repeats, f"{len(missing):,} never arrived and {len(repeats):,} were repeated")
+    findings.promise(
+        not tally.missing and not tally.repeats, f"{tally.missing:,} never arrived and {tally.repeats:,} were repeated"
+    )
     findings.promise(
         (progress["replayed"], left) == (size, 0),
         f"the server counts {progress['replayed']:,} replayed and {left:,} dead letters left",
     )
     findings.note(f"the restart took {downtime:.1f} s, which the pace leaves out")
-    if times := [at - start for each in arrivals.times().values() for at in each]:
+    if times := [at - start for at in tally.times]:
         pace, peak = len(times) / (max(times) - downtime), max(Counter(map(int, times)).values())
         findings.promise(abs(pace / rate - 1) <= PACE_TOLERANCE, f"pace: {pace:,.0f}/s (within {PACE_TOLERANCE:.0%})")
         most = (1 + BURST_TOLERANCE) * rate

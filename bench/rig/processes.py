@@ -1,6 +1,7 @@
 """Child processes that never outlive their owner's block, and waiting for what they do."""
 
 import asyncio
+import gc
 import inspect
 import os
 import resource
@@ -120,6 +121,7 @@ def run(main: Coroutine[None, None, None]) -> None:
     """Run a command so that a signal or a failure unwinds it, which stops all that it started."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, OPEN_FILES if hard < 0 else min(OPEN_FILES, hard)), hard))
+    gc.set_threshold(1_000_000)  # A pause of this process would be charged to the system that it is timing.
 
     async def unwinding() -> None:
         task = asyncio.ensure_future(main)

@@ -18,9 +18,9 @@ from bench.speed.cases import LOADS, Case, idle_latencies, pace
 from bench.speed.report import latency_table, rate_table
 from bench.speed.systems import SYSTEMS, Name
 
-app = App(name="make bench ARGS=", version_flags=())
+app = App(name="python -m bench.speed", version_flags=())
 
-SEVERAL = Parameter(consume_multiple=True, negative=())
+SEVERAL = Parameter(consume_multiple=True, negative=(), show_default=False)
 TABLES = {
     "single": (rate_table, "Single POSTs"),
     "batch": (rate_table, f"Batches of {BATCH_SIZE}"),
@@ -35,7 +35,7 @@ class Options:
     systems: Annotated[tuple[Name, ...], SEVERAL] = ()
     """By default, all whose programs are installed."""
     cases: Annotated[tuple[Case, ...], SEVERAL] = get_args(Case)
-    """`batch` leaves out the systems that have no bulk call."""
+    """By default, all. `batch` leaves out the systems that have no bulk call."""
     rounds: PositiveInt = 3
     """Each round starts every system afresh, in a different order."""
     size: PositiveInt = 20_000
@@ -44,8 +44,8 @@ class Options:
     """Each has its own endpoint path and secret."""
     samples: PositiveInt = 300
     """Timed notifications in a round of `latency`."""
-    workers: PositiveInt = 1
-    """Worker processes for each peer, beside its intake process. Tidings is always one process."""
+    workers: PositiveInt | None = None
+    """Worker processes for each peer; by default 2 for Celery and Taskiq, 1 for BullMQ. Tidings is one process."""
 
 
 @app.default

@@ -37,7 +37,7 @@ class Tidings:
         """It runs from this environment."""
 
     @asynccontextmanager
-    async def open(self, profiles: Mapping[str, Json], workers: int) -> AsyncIterator[Running]:
+    async def open(self, profiles: Mapping[str, Json], workers: int | None) -> AsyncIterator[Running]:
         async with new_database(self.database) as db_url, open_server(db_url) as server:
             await server.add_recipients(profiles)
             yield Running(server.port, server.recorded)
@@ -51,6 +51,7 @@ class Peer:
     intake: Sequence[object]
     worker: Sequence[object]
     count_outcomes: str
+    workers: int  # What suits it on two cores.
     install: Callable[[], None] = install.python_packages
     programs: Sequence[str] = ()
     takes_batches: bool = False
@@ -59,7 +60,7 @@ class Peer:
         return [name for name in ("redis-server", *self.programs) if find_program(name) is None]
 
     @asynccontextmanager
-    async def open(self, profiles: Mapping[str, Json], workers: int) -> AsyncIterator[Running]:
+    async def open(self, profiles: Mapping[str, Json], workers: int | None) -> AsyncIterator[Running]:
         async with AsyncExitStack() as stack:
             folder, redis_port = stack.enter_context(scratch()), free_port()
             (folder / "recipients.json").write_text(json.dumps(profiles))
@@ -68,7 +69,7 @@ class Peer:
             await stack.enter_context(Process("redis", [*redis, "--loglevel", "warning"], folder)).listening(redis_port)
             port = free_port()
             env = {"INTAKE_PORT": str(port), "REDIS_PORT": str(redis_port), "PYTHONPATH": str(PEERS)}
-            for number in range(workers):
+            for number in range(workers or self.workers):
                 stack.enter_context(Process(f"worker-{number}", self.worker, folder, env))
             await stack.enter_context(Process("intake", self.intake, folder, env)).listening(port)
             reader, writer = await asyncio.open_connection(LOOPBACK, redis_port)
@@ -100,18 +101,21 @@ SYSTEMS: dict[Name, System] = {
         intake=[PYTHON, PEERS / "celery_peer.py"],
         worker=[PYTHON, *CELERY_WORKER.split()],
         count_outcomes="HLEN outcomes",
+        workers=2,
     ),
     "taskiq": Peer(
         "Taskiq, Redis",
         intake=[PYTHON, PEERS / "taskiq_peer.py"],
         worker=[PYTHON, *TASKIQ_WORKER.split()],
         count_outcomes="HLEN outcomes",
+        workers=2,
     ),
     "bullmq": Peer(
         "BullMQ, Node, Redis",
         intake=["node", PEERS / "bullmq_peer.js", "intake"],
         worker=["node", PEERS / "bullmq_peer.js", "worker"],
         count_outcomes="ZCARD bull:deliveries:completed",
+        workers=1,
         install=install.node_packages,
         programs=("node", "npm"),
         takes_batches=True,
