@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: dev test lint format lock bench drills
+.PHONY: dev test lint format lock bench drills simulate
 
 dev: $(INSTALLED)  ## Run the server with sandbox vendors and example workflows
 	$(BIN)/tidings dev
@@ -15,6 +15,9 @@ bench: $(INSTALLED)  ## Race Celery, Taskiq and BullMQ; ARGS=--help lists the op
 
 drills: $(INSTALLED)  ## Crash, isolation, failover and replay against real servers; ARGS=--help lists the options
 	$(BIN)/python -m bench.drills $(ARGS)
+
+simulate: $(INSTALLED)  ## Check the promises against random runs on every core; SEEDS=n says how many
+	$(BIN)/python -m tidings.simulation.seeds 0 $(or $(SEEDS),1000)
 
 lint: $(INSTALLED)  ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
