@@ -61,7 +61,7 @@ class Settings(HttpSettings, tag="apns", kw_only=True, frozen=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         for field in ("team_id", "key_id"):
-            if not re.fullmatch("[A-Z0-9]{10}", getattr(self, field)):
+            if not re.fullmatch("[A-Z0-9]{1,10}", getattr(self, field)):
                 raise Refusal(field, "expected the 10 capitals and digits shown in your developer account")
         if not re.fullmatch("[A-Za-z0-9._-]+", self.topic):
             raise Refusal("topic", "expected the app's bundle id, such as com.example.app")
