@@ -196,3 +196,16 @@ async def test_retention_purges_bodies_too_and_spares_dead_letters_and_unfinishe
     assert await kept() == {dead, scheduled}
     await world.advance(13 * DAY)
     assert await kept() == {scheduled}
+
+
+async def test_a_superseded_code_is_not_replayed_although_it_had_already_ended(world):
+    await world.start("twilio", {"supersede": True}, receipts=True)
+    await world.notify(data={"code": "old"})
+    await world.notify(data={"code": "new"})
+    await world.twilio.report(world.twilio.received[0], "failed")
+    await world.twilio.report(world.twilio.received[1])
+
+    job = await world.replay(unconfirmed=True)
+    await world.advance(MINUTE)
+
+    assert ((await progress(world, job))["skipped"], len(world.twilio.received)) == ({"cancelled": 1}, 2)

@@ -54,7 +54,8 @@ def retry(attempt: Attempt, wait: float, why: str, notification: Notification, f
     if due_at >= (attempt.yield_at or attempt.deadline) and channel_follows(attempt, notification, facts):
         fail(attempt, "exhausted", notification, facts)
         return
-    notification.state.note(facts.now, "retry", f"{why}; next try in {wait:.3g}s", attempt.channel)
+    if facts.now < attempt.deadline:
+        notification.state.note(facts.now, "retry", f"{why}; next try in {wait:.3g}s", attempt.channel)
     enqueue(attempt, due_at, notification, facts)
 
 

@@ -65,8 +65,8 @@ def _report(name: str, state: State, facts: Facts) -> None:
 
 
 def _cancel(event: events.Cancel, state: State, now: float) -> None:
-    # A dead letter stays one, but can no longer be replayed.
-    if state.stop is None and (state.done_at is None or state.dead_at is not None):
+    # One that has ended keeps its status, but can no longer be replayed: also if a late receipt says that it failed.
+    if state.stop is None and (state.done_at is None or state.dead_at is not None or state.status == "accepted"):
         state.stop = End("cancelled", event.reason, event.detail)
         state.note(now, "cancel", event.detail)
 

@@ -68,4 +68,5 @@ _LEAST_FIRST = ("dead", "cancelled", "suppressed", "queued", "accepted", "delive
 
 
 def _has_outcome(state: State) -> bool:
-    return state.done_at is not None or any(call.outcome for attempt in state.attempts for call in attempt.calls)
+    """A try that failed and will be retried is not yet one."""
+    return state.done_at is not None or state.status != "queued"

@@ -85,8 +85,9 @@ def _report_to(event: AppEvent, ledger: Ledger, notification: Notification) -> t
 def _concerns(event: AppEvent, notification: Notification) -> bool:
     state = notification.state
     if event.name in LEVELS:
-        # A person cannot have seen what has not been sent, such as next week's reminder.
-        return event.notification_id is not None or any(attempt.calls for attempt in state.attempts)
+        # Without an id it is about what is under way: not next week's reminder, nor last month's.
+        under_way = (state.done_at is None or state.dead_at is not None) and any(each.calls for each in state.attempts)
+        return event.notification_id is not None or under_way
     if state.plan.until != event.name:
         return False
     keys = list(msgspec.json.decode(state.plan.match or "{}"))

@@ -82,7 +82,11 @@ class PostgresStore:
             pool = await asyncpg.create_pool(
                 url, min_size=1, max_size=CONNECTIONS, timeout=5, command_timeout=TIMEOUT, reset=_keep_as_is
             )
-        except (*_TROUBLE, ValueError) as error:
+        except ValueError:  # Its message may quote part of the password.
+            raise CannotStart(
+                "the PostgreSQL URL is not valid; percent-encode any / ? # or @ in its password"
+            ) from None
+        except _TROUBLE as error:
             raise CannotStart(f"cannot open the PostgreSQL database: {error}") from error
         return cls(pool)
 

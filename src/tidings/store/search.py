@@ -80,7 +80,7 @@ async def status_counts(db: Reader, notification_id: str) -> dict[str, int]:
 
 async def matching_ids(db: Reader, criteria: Filter, after: int, limit: int, *, sendable: bool) -> list[int]:
     """With `sendable`, only those that could yet be sent, by a retry or a replay."""
-    conditions = ["(done_at IS NULL OR dead_at IS NOT NULL)"] if sendable else []
+    conditions = ["(done_at IS NULL OR dead_at IS NOT NULL OR status = 'accepted')"] if sendable else []
     return await _ids(db, _matching(criteria, *conditions), after, limit)
 
 
