@@ -1,6 +1,5 @@
 """The message that one notification comes to on one channel."""
 
-import copy
 from typing import Any
 
 import msgspec
@@ -45,5 +44,6 @@ def message_for(
 def _variables(envelope: Envelope, recipient: Recipient) -> dict[str, Any]:
     # A field with no value is left out, so that printing it is an error rather than a blank.
     person: dict[str, Any] = {field: value for field in _VISIBLE if (value := getattr(recipient, field)) is not None}
-    person["attributes"] = copy.deepcopy(recipient.attributes) if recipient.attributes else {}
-    return {**envelope.data, "data": envelope.data, "recipient": person}
+    person["attributes"] = msgspec.to_builtins(recipient.attributes)
+    data = msgspec.to_builtins(envelope.data)  # A deep copy.
+    return {**data, "data": data, "recipient": person}
