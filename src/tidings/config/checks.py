@@ -21,13 +21,14 @@ def errors(config: Config) -> Iterator[Refusal]:
         for index, name in enumerate(settings.providers or ()):
             field = f"channels.{channel}.providers[{index}]"
             if name not in config.providers:
-                yield Refusal(field, f"no provider is named `{name}`{suggestion(name, config.providers)}")
+                hint = suggestion(name, config.providers) or "; add it under `providers`"
+                yield Refusal(field, f"no provider is named `{name}`{hint}")
             elif channel not in config.providers[name].channels:
                 yield Refusal(
                     field, f"`{name}` is of type {config.providers[name].type}, which does not send {channel}"
                 )
             elif name in (settings.providers or ())[:index]:
-                yield Refusal(field, f"`{name}` is listed twice")
+                yield Refusal(field, f"`{name}` is listed twice; remove one")
         if settings.confirm_within and not _gets_receipts(config, channel):
             yield Refusal(f"channels.{channel}.confirm_within", _no_receipts(config, (channel,)))
     for name, workflow in config.workflows.items():
@@ -42,10 +43,10 @@ def _workflow_errors(config: Config, workflow: Workflow) -> Iterator[Refusal]:
         yield Refusal("category", f"no category is named `{workflow.category}`{hint}")
     template = config.templates.get(workflow.template or "")
     if workflow.template is not None and template is None:
-        hint = suggestion(workflow.template, config.templates)
+        hint = suggestion(workflow.template, config.templates) or "; add it under `templates`"
         yield Refusal("template", f"no template is named `{workflow.template}`{hint}")
     for index, channel in enumerate(workflow.channels):
-        if not config.routes[channel]:
+        if not any(channel in provider.channels for provider in config.providers.values()):
             yield Refusal(f"channels[{index}]", f"no provider sends {channel}; add one under `providers`")
         if template and channel != "webhook" and getattr(template, channel) is None:
             yield Refusal(f"channels[{index}]", f"add a `{channel}` part to the template `{workflow.template}`")
@@ -58,6 +59,10 @@ def warnings(config: Config) -> Iterator[Refusal]:
     routed = {name for names in config.routes.values() for name in names}
     for name in config.providers.keys() - routed:
         yield Refusal(f"providers.{name}", "no channel lists it, so it is never used")
+    for channel, settings in config.channels.items():
+        costs = [config.providers[name].cost for name in config.routes[channel]]
+        if settings.order == "cost" and len(costs) > 1 and not any(costs):
+            yield Refusal(f"channels.{channel}.order", "has no effect until its providers have a `cost`")
     if any(config.providers[name].gives_receipts for name in routed):
         if config.public_url is None:
             yield Refusal("public_url", f"without it no delivery receipts arrive; {NO_PUBLIC_URL}")
@@ -69,6 +74,8 @@ def warnings(config: Config) -> Iterator[Refusal]:
 
 
 def _chain_warnings(config: Config, workflow: Workflow) -> Iterator[Refusal]:
+    if workflow.confirm_within and workflow.expires_in and workflow.confirm_within >= workflow.expires_in:
+        yield Refusal("confirm_within", "the notification expires before this has passed; shorten it")
     if workflow.mode != "fallback":
         if workflow.within:
             yield Refusal("within", f"has no effect in {workflow.mode} mode, which sends on every channel")
@@ -76,6 +83,8 @@ def _chain_warnings(config: Config, workflow: Workflow) -> Iterator[Refusal]:
             yield Refusal("until", f"has no effect in {workflow.mode} mode, which sends on every channel")
         return
     *leading, _ = workflow.channels
+    if workflow.within and not leading:
+        yield Refusal("within", "has no effect with one channel, since there is none to fall back to")
     if leading and workflow.until != "accepted" and not workflow.within:
         yield Refusal("until", "without `within`, the next channel is used only when one fails")
     if leading and workflow.within and workflow.expires_in and workflow.within >= workflow.expires_in:

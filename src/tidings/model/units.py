@@ -4,7 +4,7 @@ import re
 from typing import Any, Self
 
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
+_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
 _UNIT = "|".join(SECONDS)
 LONGEST = 3650 * SECONDS["d"]
 
@@ -25,7 +25,7 @@ class Duration(float):
 
     def __str__(self) -> str:
         unit = next((unit for unit in "dhms" if self >= SECONDS[unit] and self % SECONDS[unit] == 0), "ms")
-        return f"{self / SECONDS[unit]:.12g}{unit}"
+        return f"{_digits(self / SECONDS[unit], 3)}{unit}"
 
 
 class Rate(float):
@@ -41,8 +41,14 @@ class Rate(float):
         return cls(float(match[1]) / SECONDS[match[2]])
 
     def __str__(self) -> str:
-        unit = next((unit for unit in "smh" if self * SECONDS[unit] >= 1), "d")
-        return f"{round(self * SECONDS[unit], 6):.12g}/{unit}"
+        counts = {unit: _digits(self * SECONDS[unit], 9) for unit in ("smhd" if self < 1000 else "s")}
+        whole = (unit for unit, count in counts.items() if count.isdigit() and count != "0")
+        unit = next(whole, "s" if self >= 1 else "d")
+        return f"{counts[unit]}/{unit}"
+
+
+def _digits(number: float, places: int) -> str:
+    return f"{number:.{places}f}".rstrip("0").removesuffix(".")
 
 
 def decode_unit(kind: type, value: Any) -> Any:
