@@ -1,5 +1,6 @@
 """The `tidings` command. Each subcommand's module is imported only when it runs, to start quickly."""
 
+import os
 import sys
 
 from cyclopts import App
@@ -29,6 +30,13 @@ class Failure(Exception):
 
 def main() -> None:
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
     except (CannotStart, Failure) as error:
         sys.exit(str(error))
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

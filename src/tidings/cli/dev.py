@@ -33,9 +33,15 @@ See its timeline, and what each vendor received:
   curl -s {url}/v1/notifications/{notification_id} -H {auth}
   curl -s {url}/v1/sandbox -H {auth}
 
-Take Twilio down, and the next SMS fails over to Plivo:
+Take Twilio down, and send an SMS:
 
   curl -s -X PUT {url}/v1/sandbox/twilio/trouble -H {auth} -d '{{"mode": "fail"}}'
+  curl -s {url}/v1/notifications -H {auth} -H 'Content-Type: application/json' -d {sms_envelope}
+
+A few seconds later, its timeline shows the retries and the move to Plivo. Then bring Twilio back:
+
+  curl -s {url}/v1/notifications/{notification_id}_sms -H {auth}
+  curl -s -X DELETE {url}/v1/sandbox/twilio/trouble -H {auth}
 """
 
 
@@ -97,4 +103,7 @@ def _welcome(url: str, api_key: str | None) -> str:
         notification_id=notification_id,
         auth=shlex.quote(f"Authorization: Bearer {api_key}"),
         envelope=shlex.quote(json.dumps(envelope)),
+        sms_envelope=shlex.quote(
+            json.dumps(envelope | {"notification_id": f"{notification_id}_sms", "channels": ["sms"]})
+        ),
     )

@@ -17,8 +17,8 @@ app = App(name="dlq", help="List, show, replay or discard dead letters.")
 PATH = "/v1/dead-letters"
 POLL_SECONDS = 0.25
 
-Flag = Annotated[bool, Parameter(negative="")]
-Everything = Annotated[bool, Parameter(name="--all", negative="", help="Take every dead letter, with no filter.")]
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
+Everything = Annotated[Flag, Parameter(name="--all", help="Take every dead letter, with no filter.")]
 
 
 @Parameter(name="*", group="Filter")
@@ -27,8 +27,8 @@ class Criteria:
     ids: Annotated[
         list[str] | None, Parameter(name="--id", negative="", help="A notification id. Repeat it for each.")
     ] = None
-    recipient_id: Annotated[str | None, Parameter(name="--recipient")] = None
-    event_type: str | None = None
+    recipient_id: Annotated[str | None, Parameter(name="--recipient", help="A recipient's id.")] = None
+    event_type: Annotated[str | None, Parameter(help="A workflow's name.")] = None
     channel: Annotated[str | None, Parameter(help="A channel that failed.")] = None
     provider: Annotated[str | None, Parameter(help="A provider that failed.")] = None
     reason: Annotated[str | None, Parameter(help="Such as exhausted, expired or bad_template.")] = None
@@ -93,8 +93,16 @@ def list_dead(
 
 
 @app.command
-def show(notification_id: str, *, recipient: str | None = None, connection: Connection = DEFAULT_CONNECTION) -> None:
-    """Show a dead letter: its event, every vendor reply, and why it ended."""
+def show(notification_id: str, /, *, recipient: str | None = None, connection: Connection = DEFAULT_CONNECTION) -> None:
+    """Show a dead letter: its event, every vendor reply, and why it ended.
+
+    Parameters
+    ----------
+    notification_id
+        The id that `list` shows.
+    recipient
+        Only this recipient's.
+    """
     reply = connection.call("GET", f"{PATH}/{segment(notification_id)}", query={"recipient_id": recipient})
     if connection.json:
         print_json(reply)
@@ -111,7 +119,10 @@ def discard(
     criteria: Criteria = NO_CRITERIA,
     connection: Connection = DEFAULT_CONNECTION,
 ) -> None:
-    """Discard dead letters. They keep their timeline, but are no longer listed or replayed."""
+    """Discard dead letters.
+
+    They keep their timeline, but are no longer listed or replayed.
+    """
     reply = connection.call("POST", f"{PATH}/discard", {"filter": criteria.chosen(everything)})
     if connection.json:
         print_json(reply)
@@ -132,7 +143,9 @@ def replay(
     criteria: Criteria = NO_CRITERIA,
     connection: Connection = DEFAULT_CONNECTION,
 ) -> None:
-    """Replay dead letters. The server does the work, so it goes on if this command or the server is restarted.
+    """Replay dead letters.
+
+    The server does the work, so it goes on if this command or the server is restarted.
 
     Parameters
     ----------
@@ -149,6 +162,8 @@ def replay(
     cancel
         Stop a replay where it is, by its id.
     """
+    if dry_run and (cancel or resume):
+        raise Failure("--dry-run previews a new replay, so it cannot go with --resume or --cancel")
     if cancel:
         job = connection.call("POST", f"{PATH}/replays/{segment(cancel)}/cancel")
     elif resume:
@@ -165,10 +180,16 @@ def replay(
         job = _follow(job, connection)
     if connection.json:
         print_json(job)
-        return
+    else:
+        print(_summary(job))
+    if job["status"] == "cancelled" and not cancel:
+        raise Failure("the replay was cancelled before it had finished")
+
+
+def _summary(job: dict[str, Any]) -> str:
     skipped = plain([f"{count:,} {reason}" for reason, count in job["skipped"].items()])
-    done = "Would replay" if dry_run else f"{job['id']} is {job['status']}: replayed"
-    print(f"{done} {job['replayed']:,} of {job['total']:,}" + (f"; skipped {skipped}." if skipped else "."))
+    done = "Would replay" if job["status"] == "preview" else f"{job['id']} is {job['status']}: replayed"
+    return f"{done} {job['replayed']:,} of {job['total']:,}" + (f"; skipped {skipped}." if skipped else ".")
 
 
 def _follow(job: dict[str, Any], connection: Connection) -> dict[str, Any]:

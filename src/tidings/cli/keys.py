@@ -13,8 +13,11 @@ app = App(name="keys", help="Make, list or revoke API keys.")
 @app.command
 def create(
     name: str,
+    /,
     *,
-    scope: Annotated[tuple[Literal["send", "read", "admin"], ...], Parameter(negative="")] = ("send",),
+    scope: Annotated[tuple[Literal["send", "read", "admin"], ...], Parameter(negative="", show_default=False)] = (
+        "send",
+    ),
     connection: Connection = DEFAULT_CONNECTION,
 ) -> None:
     """Make a key, and print it. It cannot be shown again.
@@ -24,7 +27,7 @@ def create(
     name
         What it is for.
     scope
-        What it may do. Repeat it for each.
+        What it may do. Repeat it for each. The default is send.
     """
     reply = connection.call("POST", "/v1/keys", {"name": name, "scopes": scope})
     if connection.json:
@@ -45,8 +48,14 @@ def list_keys(*, connection: Connection = DEFAULT_CONNECTION) -> None:
 
 
 @app.command
-def revoke(key_id: str, *, connection: Connection = DEFAULT_CONNECTION) -> None:
-    """Revoke a key, by the id that `list` shows."""
+def revoke(key_id: str, /, *, connection: Connection = DEFAULT_CONNECTION) -> None:
+    """Revoke a key.
+
+    Parameters
+    ----------
+    key_id
+        The id that `list` shows.
+    """
     connection.call("DELETE", f"/v1/keys/{segment(key_id)}")
     if connection.json:
         print_json({"revoked": key_id})

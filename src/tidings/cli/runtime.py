@@ -62,12 +62,13 @@ async def server(
 ) -> AsyncIterator[Server]:
     """Runs from when the block has ended until SIGTERM or SIGINT."""
     stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    _set_on_signal(stop)
+    if db.startswith("postgres") and not os.environ.get(SECRET_KEY):
+        raise CannotStart(f"on PostgreSQL, give every node the same {SECRET_KEY}, such as from `openssl rand -hex 32`")
     async with AsyncExitStack() as stack:
         store = await open_store(db)
         stack.push_async_callback(store.close)
-        keys = _keys(db)
+        keys = _keys(db)  # Only now that the database is locked, so that two servers cannot both make them.
         services = await stack.enter_async_context(
             running(checked, store, secret_key=keys[SECRET_KEY], api_key=keys.get(API_KEY), role=role)
         )
@@ -76,24 +77,34 @@ async def server(
         # Start-up's objects live for ever, and most later ones die by reference count alone.
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
+        if not os.environ.get(API_KEY):
+            if path := sqlite_path(db):
+                log.info("the admin API key is in %s", key_file(path))
+            else:
+                log.warning("%s is not set, so only keys that were made earlier will work", API_KEY)
         yield Server(services, keys.get(API_KEY))
         await stop.wait()
-        log.info("stopping, once the %d calls in flight have finished", services.engine.calls_in_flight)
         services.engine.stop_claiming()
+        log.info("stopping, with %d calls in flight to finish; Ctrl-C stops at once", services.engine.calls_in_flight)
+
+
+def _set_on_signal(stop: asyncio.Event) -> None:
+    loop = asyncio.get_running_loop()
+
+    def on_signal() -> None:
+        stop.set()
+        # From here Ctrl-C ends the process as a crash would, which the next start recovers from.
+        loop.remove_signal_handler(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, on_signal)
 
 
 def _keys(db: str) -> dict[str, str]:
-    if path := sqlite_path(db):
-        try:
-            keys = ensure_keys(path, {API_KEY: new_api_key, SECRET_KEY: secrets.token_urlsafe})
-        except (OSError, UnicodeDecodeError) as error:
-            raise CannotStart(f"cannot use the key file {key_file(path)}: {error}") from error
-        if not os.environ.get(API_KEY):
-            log.info("the admin API key is in %s", key_file(path))
-        return keys
-    keys = {name: os.environ[name] for name in (API_KEY, SECRET_KEY) if os.environ.get(name)}
-    if SECRET_KEY not in keys:
-        raise CannotStart(f"on PostgreSQL, give every node the same {SECRET_KEY}, such as from `openssl rand -hex 32`")
-    if API_KEY not in keys:
-        log.warning("%s is not set, so only keys that were made earlier will work", API_KEY)
-    return keys
+    if not (path := sqlite_path(db)):
+        return {name: os.environ[name] for name in (API_KEY, SECRET_KEY) if os.environ.get(name)}
+    try:
+        return ensure_keys(path, {API_KEY: new_api_key, SECRET_KEY: secrets.token_urlsafe})
+    except (OSError, UnicodeDecodeError) as error:
+        raise CannotStart(f"cannot use the key file {key_file(path)}: {error}") from error

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 from cyclopts import Parameter
 
@@ -70,7 +70,7 @@ def send(
     if connection.json:
         print_json(reply)
     else:
-        verdict = "was already sent" if reply["duplicate"] else "is stored"
+        verdict = "is a repeat, so nothing new is sent" if reply["duplicate"] else "is stored"
         print(plain(f"{reply['notification_id']} {verdict}" + (f": {reply['status']}" if "status" in reply else "")))
     if reply.get("status") == "dead":
         raise Failure(plain(f"it is a dead letter; `tidings status {reply['notification_id']}` says why"))
@@ -85,9 +85,13 @@ def _read(file: Path) -> bytes:
 
 def _object(text: str | bytes, source: str) -> dict[str, Any]:
     try:
-        value = json.loads(text)
+        value = json.loads(text, parse_constant=_no_number)
     except (ValueError, RecursionError) as error:
         raise Failure(f"{source} is not valid JSON: {error}") from error
     if not isinstance(value, dict):
         raise Failure(f"{source} must be a JSON object")
     return value
+
+
+def _no_number(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not a JSON number; write null")

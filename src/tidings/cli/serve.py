@@ -43,10 +43,10 @@ def serve(
     checked = check(read_document(config))
 
     async def main() -> None:
-        for warning in checked.warnings:
-            log.warning("%s", warning)
         listener = listen(host, port)
         async with server(checked, db, listener, role):
+            for warning in checked.warnings:
+                log.warning("%s", warning)
             log.info("listening on %s", url_of(listener))
 
     run(main())

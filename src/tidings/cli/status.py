@@ -6,6 +6,7 @@ from tidings.cli.output import plain, print_history, print_json, print_table, sh
 
 def status(
     notification_id: str | None = None,
+    /,
     *,
     recipient: str | None = None,
     limit: int = 20,
