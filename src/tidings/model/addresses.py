@@ -29,6 +29,12 @@ def normal_phone(text: str, default_region: str | None, field: str = "phone") ->
         number = phonenumbers.parse(" ".join(typed.split()), default_region)
     except phonenumbers.NumberParseException as error:
         raise Refusal(field, "is not a phone number") from error
+    # Mexico dropped the 1 before mobile numbers in 2019, but address books and WhatsApp still have it.
+    if number.country_code == 52 and len(digits := str(number.national_number)) == 11 and digits[0] == "1":
+        number.national_number = int(digits[1:])
+    # Few countries keep a leading zero. Elsewhere, each further reading of the number would drop another.
+    if number.italian_leading_zero and not phonenumbers.is_valid_number(number):
+        raise Refusal(field, "is not a phone number")
     # Possible rather than valid: new ranges reach phones before they reach the library.
     if phonenumbers.is_possible_number_with_reason(number) != phonenumbers.ValidationResult.IS_POSSIBLE:
         raise Refusal(field, "has too few or too many digits for its country")
@@ -72,9 +78,10 @@ def normal_url(text: str) -> str:
         raise Refusal("url", f"must be at most {URL_LIMIT:,} printable characters")
     try:
         url = URL(text)
+        host = url.host
     except ValueError as error:
         raise Refusal("url", f"is not a URL: {error}") from error
-    if url.scheme not in ("http", "https") or not url.host or " " in url.host:
+    if url.scheme not in ("http", "https") or not host or " " in host:
         raise Refusal("url", "must start with https:// or http:// and name a host")
     if url.user is not None or url.password is not None:
         raise Refusal("url", "must not hold credentials; put them in the endpoint's `headers`")

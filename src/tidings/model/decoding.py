@@ -2,22 +2,28 @@
 
 import re
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
 from tidings.model.errors import Malformed, Refusal, suggestion
+from tidings.model.limits import DATA_DEPTH
 from tidings.model.units import decode_unit
 
 T = TypeVar("T")
 
-_LOCATED = re.compile(r"(?s)(.*?)(?: - at (?:`key` in )?`\$\.?([^`]*)`)?")
+_LOCATED = re.compile(r"(?s)(.*) - at (?:`key` in )?`\$\.?([^`]*)`")
 _UNKNOWN = re.compile(r"(?s)Object contains unknown field `(.*)`")
 _MISSING = re.compile(r"Object missing required field `(.*)`")
 _NOT_A_CHOICE = re.compile(r"(?s)Invalid enum value '?(.*?)'?")
 _STEP = re.compile(r"\[[^\]]*\]|[^.\[]+")
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
+_COLON = re.compile(rb"\s*+:")
 QUOTED_LIMIT = 80
+TOKENS_SEARCHED = 100_000
+UNREADABLE_DEPTH = 500
 
 
 def from_json(body: bytes | msgspec.Raw, kind: type[T]) -> T:
@@ -27,9 +33,9 @@ def from_json(body: bytes | msgspec.Raw, kind: type[T]) -> T:
         _require_json(body)
         raise _refusal(error, kind) from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Malformed(None, f"the body is not valid JSON: {error}") from error
+        raise Malformed(_unreadable_field(body), f"is not valid JSON: {error}") from error
     except RecursionError as error:
-        raise Refusal("data", "is nested too deeply") from error
+        raise Refusal(_unreadable_field(body), f"is nested more than {DATA_DEPTH} levels deep") from error
     return value
 
 
@@ -39,6 +45,21 @@ def from_text_fields(fields: object, kind: type[T]) -> T:
         return msgspec.convert(fields, kind, strict=False, dec_hook=decode_unit)
     except msgspec.ValidationError as error:
         raise _refusal(error, kind) from error
+
+
+def unread_items(field: str, array: msgspec.Raw, limit: int) -> list[msgspec.Raw]:
+    """An array's items, still as JSON. msgspec's own `max_length` would build them all before it counted them."""
+    try:
+        slots = from_json(array, _slots(limit))
+    except Refusal as refusal:
+        raise Refusal(field, f"must be an array of at most {limit:,} items") from refusal
+    return [item for item in msgspec.structs.astuple(slots) if item is not None]
+
+
+@cache
+def _slots(count: int) -> type[msgspec.Struct]:
+    fields = [(f"item{index}", msgspec.Raw, None) for index in range(count)]
+    return msgspec.defstruct("Slots", fields, array_like=True, forbid_unknown_fields=True)
 
 
 @cache
@@ -51,10 +72,28 @@ def _require_json(body: bytes | msgspec.Raw) -> None:
     from_json(body, msgspec.Raw)
 
 
+def _unreadable_field(body: bytes | msgspec.Raw) -> str:
+    """The top-level key that holds a broken string or runaway nesting. msgspec gives no path for either."""
+    depth, field = 0, "body"
+    for match in islice(_TOKEN.finditer(body), TOKENS_SEARCHED):
+        if (token := match[0]) in b"[]{}":
+            depth += 1 if token in b"[{" else -1
+            if depth > UNREADABLE_DEPTH:
+                return field
+            continue
+        is_key = depth == 1 and _COLON.match(body, match.end())
+        try:
+            text = msgspec.json.decode(token)
+        except ValueError:
+            return "body" if is_key or not token.endswith(b'"') else field
+        if is_key:
+            field = text[:QUOTED_LIMIT]
+    return "body"
+
+
 def _refusal(error: msgspec.ValidationError, kind: Any) -> Refusal:
     located = _LOCATED.fullmatch(str(error))
-    assert located
-    message, path = located[1], located[2] or ""
+    message, path = located.groups() if located else (str(error), "")
     field = path.replace("[...]", "")
     if isinstance(error.__cause__, Refusal):
         return error.__cause__.under(field)
@@ -67,15 +106,17 @@ def _refusal(error: msgspec.ValidationError, kind: Any) -> Refusal:
         word = match[1][:QUOTED_LIMIT]
         message = f"`{word}` is not known{suggestion(word, _choices(kind, path))}"
     elif "matching regex" in message:
-        message = "holds a character that is not allowed"
+        message = "is not in the expected form, or holds a control character"
+    elif "datetime" in message:
+        message = "must be a time with its zone, such as 2027-09-24T18:00:00Z"
     return Refusal(field or None, message)
 
 
 def _choices(kind: Any, path: str) -> list[str]:
     """The keys or values that are allowed at `path`."""
-    found = _alternatives(inspect.type_info(kind))
+    found = alternatives(inspect.type_info(kind))
     for step in _STEP.findall(path):
-        found = [option for parent in found for child in _children(parent, step) for option in _alternatives(child)]
+        found = [option for parent in found for child in _children(parent, step) for option in alternatives(child)]
     names: list[str] = []
     for option in found:
         literal = option.key_type if isinstance(option, inspect.DictType) else option
@@ -86,11 +127,11 @@ def _choices(kind: Any, path: str) -> list[str]:
     return names
 
 
-def _alternatives(info: inspect.Type) -> list[inspect.Type]:
+def alternatives(info: inspect.Type) -> list[inspect.Type]:
     if isinstance(info, inspect.Metadata):
-        return _alternatives(info.type)
+        return alternatives(info.type)
     if isinstance(info, inspect.UnionType):
-        return [option for member in info.types for option in _alternatives(member)]
+        return [option for member in info.types for option in alternatives(member)]
     return [info]
 
 

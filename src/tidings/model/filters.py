@@ -8,7 +8,7 @@ from tidings.model.envelope import Instant
 from tidings.model.state import DeadReason
 from tidings.model.words import Channel, Id, Status
 
-Ids = Annotated[list[Id], Meta(max_length=1000, description="Notification ids.")]
+Ids = Annotated[list[Id], Meta(max_length=1000, description="Notification ids. In a query, repeat the parameter.")]
 
 
 class Filter(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -19,8 +19,8 @@ class Filter(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=Tru
     event_type: Id | None = None
     channel: Channel | None = None
     provider: Id | None = None
-    since: Instant | None = None
-    until: Instant | None = None
+    since: Annotated[Instant | None, Meta(description="At or after this time.")] = None
+    until: Annotated[Instant | None, Meta(description="Before this time.")] = None
 
 
 class SearchFilter(Filter, kw_only=True):

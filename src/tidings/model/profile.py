@@ -1,7 +1,6 @@
 """A recipient as callers describe one. A field that is left out is not the same as a null."""
 
 import base64
-import binascii
 import re
 import zoneinfo
 from functools import cache
@@ -41,7 +40,10 @@ class NewEndpoint(Struct, forbid_unknown_fields=True, omit_defaults=True):
         tuple[Id, ...],
         Meta(max_length=100, description="Event types, with `*` as a wildcard. Empty takes all."),
     ] = ()
-    headers: Annotated[dict[str, str], Meta(max_length=20)] | None = None
+    headers: (
+        Annotated[dict[str, str], Meta(max_length=20, description="Sent with each request. Reads show only the names.")]
+        | None
+    ) = None
 
     def __post_init__(self) -> None:
         self.url = normal_url(self.url)
@@ -56,16 +58,16 @@ class NewEndpoint(Struct, forbid_unknown_fields=True, omit_defaults=True):
 class Profile(Struct, forbid_unknown_fields=True):
     """A person and where to reach them."""
 
-    id: Id | UnsetType = UNSET
-    name: Annotated[str, Meta(max_length=1000)] | UnsetType | None = UNSET
+    id: Annotated[Id, Meta(description="Required inline. With a path, it must be the same.")] | UnsetType = UNSET
+    name: Annotated[str, Meta(max_length=1000, pattern=r"^[^\x00]*$")] | UnsetType | None = UNSET
     email: Annotated[str, Meta(max_length=320)] | UnsetType | None = UNSET
-    phone: Annotated[str, Meta(max_length=100)] | UnsetType | None = UNSET
-    locale: str | UnsetType | None = UNSET
-    timezone: str | UnsetType | None = UNSET
-    country: str | UnsetType | None = UNSET
-    region: Id | UnsetType | None = UNSET
+    phone: Annotated[str, Meta(max_length=100, description="Stored as E.164.")] | UnsetType | None = UNSET
+    locale: Annotated[str, Meta(description="A language tag, such as `de-AT`.")] | UnsetType | None = UNSET
+    timezone: Annotated[str, Meta(description="An IANA name, such as `Europe/Vienna`.")] | UnsetType | None = UNSET
+    country: Annotated[str, Meta(description="Two letters, such as `AT`.")] | UnsetType | None = UNSET
+    region: Annotated[Id, Meta(description="What a provider's `when.region` matches.")] | UnsetType | None = UNSET
     quiet_hours: QuietHours | UnsetType | None = UNSET
-    attributes: dict[str, Any] | UnsetType = UNSET
+    attributes: Annotated[dict[str, Any], Meta(description="Your own values, for templates.")] | UnsetType = UNSET
     devices: Annotated[list[NewDevice], Meta(max_length=DESTINATIONS)] | UnsetType = UNSET
     webhooks: Annotated[list[NewEndpoint], Meta(max_length=DESTINATIONS)] | UnsetType = UNSET
     preferences: Preferences | UnsetType = UNSET
@@ -96,7 +98,8 @@ def check_country(field: str, code: str) -> None:
 
 @cache
 def _timezones() -> set[str]:
-    return zoneinfo.available_timezones()
+    # Some systems list their own zone as `localtime`, which would differ from node to node.
+    return zoneinfo.available_timezones() - {"localtime"}
 
 
 def _normal_locale(text: str) -> str:
@@ -110,7 +113,7 @@ def _normal_secret(text: str) -> str:
     encoded = text.strip().removeprefix(SECRET_PREFIX).rstrip("=")
     try:
         key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         key = b""
     if not 16 <= len(key) <= 64:
         raise Refusal("secret", "must be whsec_ and the base64 of 16 to 64 bytes; leave it out to have one made")
