@@ -1,10 +1,12 @@
 """The ASGI application: routing, keys, parsing and replies."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import msgspec
+from msgspec import inspect
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -13,12 +15,15 @@ from starlette.types import Receive, Scope, Send
 
 from tidings.api import problems
 from tidings.api.operation import Operation, WithStatus, header, read_json
-from tidings.model.decoding import from_json, from_text_fields
+from tidings.model.decoding import alternatives, from_json, from_text_fields
 from tidings.model.errors import Refusal
 from tidings.services.bundle import Services
 
 _encode = msgspec.json.Encoder().encode
-_LISTS = ("ids",)
+
+
+class _NoQuery(msgspec.Struct, forbid_unknown_fields=True):
+    pass
 
 
 class Api:
@@ -78,6 +83,8 @@ async def _arguments(operation: Operation, request: Request) -> dict[str, Any]:
     }
     if "query" in hints:
         arguments["query"] = _query(request, hints["query"]) if request.scope["query_string"] else hints["query"]()
+    elif operation.scope and request.scope["query_string"]:
+        _query(request, _NoQuery)  # A `?dry_run=true` that was passed over would do real work.
     if "body" in hints:
         arguments["body"] = from_json(await read_json(request), hints["body"])
     if "request" in hints:
@@ -95,7 +102,23 @@ def _path_value(name: str, raw: str, kind: Any) -> Any:
 
 
 def _query(request: Request, kind: Any) -> Any:
-    parameters = request.query_params
-    return from_text_fields(
-        {name: parameters.getlist(name) if name in _LISTS else parameters[name] for name in parameters}, kind
-    )
+    fields: dict[str, Any] = {}
+    for name, value in request.query_params.multi_items():
+        if name in _lists_in(kind):
+            fields.setdefault(name, []).append(value)
+        elif name in fields:
+            raise Refusal(name, "is given more than once")
+        else:
+            fields[name] = value
+    return from_text_fields(fields, kind)
+
+
+@cache
+def _lists_in(query: Any) -> set[str]:
+    info = inspect.type_info(query)
+    assert isinstance(info, inspect.StructType)
+    return {
+        field.encode_name
+        for field in info.fields
+        if any(isinstance(option, inspect.CollectionType) for option in alternatives(field.type))
+    }

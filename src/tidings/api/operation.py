@@ -39,8 +39,10 @@ class Operation:
     status: int
     hints: dict[str, Any]
     body: Any  # The type that is documented.
-    also: dict[int, str]  # Other statuses that are not errors.
+    also: dict[int, str]  # Statuses beside its own and the common errors.
     headers: dict[str, str]
+    example: Any  # Of the body.
+    name: str  # Generated clients call it by this, so it must not change.
 
     @property
     def reply(self) -> Any:
@@ -63,14 +65,31 @@ class Routes:
         reads: Any = None,
         also: dict[int, str] | None = None,
         headers: dict[str, str] | None = None,
+        example: Any = None,
+        name: str | None = None,
     ) -> Callable[[Handler], Handler]:
-        """`reads` is the body's type for a handler that reads it from `request` itself."""
+        """`reads` is the body's type for a handler that reads it from `request` itself.
+
+        `name` is the handler's, unless one handler serves several operations.
+        """
 
         def register(handler: Handler) -> Handler:
             hints = get_type_hints(handler, include_extras=True)
-            body = hints.get("body", reads)
             self.operations.append(
-                Operation(method, path, scope, handler, self._tag, status, hints, body, also or {}, headers or {})
+                Operation(
+                    method=method,
+                    path=path,
+                    scope=scope,
+                    handler=handler,
+                    tag=self._tag,
+                    status=status,
+                    hints=hints,
+                    body=hints.get("body", reads),
+                    also=also or {},
+                    headers=headers or {},
+                    example=example,
+                    name=name or handler.__name__,
+                )
             )
             return handler
 

@@ -11,6 +11,7 @@ from tidings.model.errors import Refusal, Unavailable
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+DETAIL_LIMIT = 1000  # A refusal may quote its input.
 HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "1"}}
 
 
@@ -31,8 +32,8 @@ def problem_for(error: Exception) -> Problem:
     elif isinstance(error, Unavailable):
         status, detail = 503, "the store cannot be used just now; repeat the request with the same ids"
     elif isinstance(error, HTTPException):
-        status, detail = error.status_code, "no such route; /docs lists them"
+        status, detail = error.status_code, "no route has this method and path; /docs lists them"
     else:
         log.error("a request broke the code", exc_info=error)
         status, detail = 500, "Tidings failed on this request; the server's log has the cause"
-    return Problem("about:blank", HTTPStatus(status).phrase, status, detail, field)
+    return Problem("about:blank", HTTPStatus(status).phrase, status, detail[:DETAIL_LIMIT], field)

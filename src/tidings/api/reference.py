@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from tidings.api.openapi import openapi_document
 from tidings.api.operation import Operation, Routes
+from tidings.api.page import Rendered, render_page
+from tidings.api.schemas import Json
 from tidings.services.bundle import Services
 
 
@@ -13,11 +16,24 @@ def reference_routes(operations: Sequence[Operation]) -> Routes:
     routes = Routes("Reference")
 
     @cache
-    def document() -> dict[str, Any]:
-        return openapi_document(operations)
+    def document(public_url: str | None) -> Json:
+        return openapi_document(operations, public_url)
+
+    @cache
+    def page() -> Rendered:
+        return render_page(document(None))
 
     @routes.add("GET", "/openapi.json", None)
-    async def openapi(services: Services) -> dict[str, Any]:
-        return document()
+    async def openapi(services: Services) -> Json:
+        return document(services.parts.config.public_url)
+
+    @routes.add("GET", "/docs", None)
+    async def docs(services: Services) -> Response:
+        html, policy = page()
+        return HTMLResponse(html, headers={"content-security-policy": policy, "x-content-type-options": "nosniff"})
+
+    @routes.add("GET", "/", None)
+    async def home(services: Services) -> Response:
+        return RedirectResponse("docs")  # Relative, so that it holds under a sub-path.
 
     return routes

@@ -9,9 +9,11 @@ from tidings.services.bundle import Services
 
 routes = Routes("Callbacks")
 
+_UNSIGNED = {403: "The vendor's signature is missing or wrong."}
 
-@routes.add("GET", "/callbacks/{provider}/{token}", None)
-@routes.add("POST", "/callbacks/{provider}/{token}", None)
+
+@routes.add("GET", "/callbacks/{provider}/{token}", None, also=_UNSIGNED, name="take_receipt_in_query")
+@routes.add("POST", "/callbacks/{provider}/{token}", None, also=_UNSIGNED)
 async def take_receipt(services: Services, provider: Id, token: Id, request: Request) -> Response:
     """Take a vendor's receipt
 

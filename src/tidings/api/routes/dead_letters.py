@@ -38,8 +38,15 @@ async def group_dead_letters(services: Services, query: DeadFilter) -> Page[dead
     return await dead_letters.groups(services.engine, query)
 
 
-@routes.add("POST", "/v1/dead-letters/replay", "admin", status=202, also={200: "The preview of a dry run."})
-async def replay(services: Services, body: ReplayRequest) -> WithStatus[Progress]:
+@routes.add(
+    "POST",
+    "/v1/dead-letters/replay",
+    "admin",
+    status=202,
+    also={200: "The preview of a dry run."},
+    example={"filter": {"reason": "exhausted"}, "rate": "50/s", "dry_run": True},
+)
+async def replay_dead_letters(services: Services, body: ReplayRequest) -> WithStatus[Progress]:
     """Replay dead letters
 
     It runs in the background under the present config, survives a restart, takes only what died before it
@@ -48,8 +55,8 @@ async def replay(services: Services, body: ReplayRequest) -> WithStatus[Progress
     return WithStatus(200 if body.dry_run else 202, await services.replays.start(body))
 
 
-@routes.add("POST", "/v1/dead-letters/discard", "admin")
-async def discard(services: Services, body: DiscardRequest) -> dead_letters.Discarded:
+@routes.add("POST", "/v1/dead-letters/discard", "admin", example={"filter": {"reason": "expired"}})
+async def discard_dead_letters(services: Services, body: DiscardRequest) -> dead_letters.Discarded:
     """Discard dead letters
 
     They keep their status and timeline, but are no longer listed or replayed.

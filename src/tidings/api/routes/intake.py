@@ -6,10 +6,11 @@ from typing import Annotated
 from msgspec import Meta, Raw, Struct
 from starlette.requests import Request
 
+from tidings.api import examples
 from tidings.api.operation import Routes, WithStatus, header, read_json
 from tidings.api.problems import Problem, problem_for
 from tidings.engine.admit import Admitted
-from tidings.model.decoding import from_json, from_text_fields
+from tidings.model.decoding import from_json, from_text_fields, unread_items
 from tidings.model.envelope import Envelope, read_envelope
 from tidings.model.errors import Refusal, Unavailable
 from tidings.model.limits import BATCH_ITEMS, REQUEST_BYTES
@@ -22,7 +23,7 @@ from tidings.services.status import first_outcome
 routes = Routes("Notifications")
 
 LONGEST_WAIT = 60
-RECIPIENTS_A_BREATH = 200  # A large batch lets other requests in this often.
+BYTES_A_BREATH = 32 * 2**10  # A large batch lets other requests in this often.
 
 
 class Wait(Struct, forbid_unknown_fields=True):
@@ -49,7 +50,7 @@ class Batch(Struct, forbid_unknown_fields=True):
 
 
 class _UnreadBatch(Struct, forbid_unknown_fields=True):
-    notifications: Annotated[list[Raw], Meta(max_length=BATCH_ITEMS)]
+    notifications: Raw
 
 
 class ItemResult(Struct, omit_defaults=True):
@@ -71,10 +72,15 @@ class BatchResults(Struct):
     "send",
     status=202,
     reads=Envelope,
-    also={200: "A repeat of one that was already accepted."},
+    also={
+        200: "A repeat of one that was already accepted.",
+        409: "This id was sent to this recipient with other content.",
+        429: "More is arriving than can be stored. Repeat it after `Retry-After`.",
+    },
+    example=examples.ENVELOPE,
     headers={"Idempotency-Key": "Stands in for a missing `notification_id`."},
 )
-async def send(services: Services, request: Request, query: Wait) -> WithStatus[Acceptance]:
+async def send_notification(services: Services, request: Request, query: Wait) -> WithStatus[Acceptance]:
     """Send a notification
 
     The reply comes once it is on disk. The same id and recipient with other content is a 409.
@@ -90,6 +96,7 @@ async def send(services: Services, request: Request, query: Wait) -> WithStatus[
     "/v1/notifications/batch",
     "send",
     reads=Batch,
+    example={"notifications": [examples.ENVELOPE]},
     headers={"Idempotency-Key": "An item with no `notification_id` gets this key, a colon and its index."},
 )
 async def send_batch(services: Services, request: Request) -> BatchResults:
@@ -100,14 +107,15 @@ async def send_batch(services: Services, request: Request) -> BatchResults:
     batch = from_json(await read_json(request, REQUEST_BYTES), _UnreadBatch)
     key, since_breath = _idempotency_key(request), 0
     pending: list[asyncio.Future[Admitted | Exception] | Refusal] = []
-    for index, item in enumerate(batch.notifications):
+    for index, item in enumerate(unread_items("notifications", batch.notifications, BATCH_ITEMS)):
         try:
             envelope = read_envelope(item)
-            pending.append(submit(services.engine, envelope, key and _as_key(f"{key}:{index}")))
-            since_breath += len(envelope.recipients or " ")
+            item_key = _as_key(f"{key}:{index}") if key and not envelope.notification_id else None
+            pending.append(submit(services.engine, envelope, item_key))
         except Refusal as refusal:
             pending.append(refusal)
-        if since_breath >= RECIPIENTS_A_BREATH:
+        since_breath += len(item)
+        if since_breath >= BYTES_A_BREATH:
             since_breath = 0
             await asyncio.sleep(0)
     results = [each if isinstance(each, Refusal) else await each for each in pending]
@@ -129,7 +137,10 @@ def _item_result(result: Admitted | Exception) -> ItemResult:
 
 def _idempotency_key(request: Request) -> str | None:
     key = header(request, b"idempotency-key")
-    return _as_key(key.decode("latin-1")) if key else None
+    try:
+        return _as_key(key.decode()) if key else None
+    except UnicodeDecodeError:
+        raise Refusal("Idempotency-Key", "is not UTF-8") from None
 
 
 def _as_key(text: str) -> str:

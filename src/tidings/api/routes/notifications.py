@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from tidings.api import examples
 from tidings.api.operation import Routes
 from tidings.model.errors import Refusal
 from tidings.model.filters import Filter, SearchFilter
@@ -38,12 +39,15 @@ class CancelRequest(Filter, kw_only=True):
 
 
 @routes.add("GET", "/v1/notifications", "read")
-async def search(services: Services, query: Search) -> Page[Summary]:
-    """Search notifications, newest first"""
+async def search_notifications(services: Services, query: Search) -> Page[Summary]:
+    """Search notifications, newest first
+
+    Every filter that is given must match. `since` and `until` are about when it was accepted.
+    """
     return await status.find(services.engine, query, Paging(limit=query.limit, cursor=query.cursor))
 
 
-@routes.add("POST", "/v1/notifications/cancel", "send")
+@routes.add("POST", "/v1/notifications/cancel", "send", example={"filter": {"recipient_id": "user_142"}})
 async def cancel_matching(services: Services, body: CancelRequest) -> cancel.Cancelled:
     """Cancel by filter
 
@@ -53,13 +57,13 @@ async def cancel_matching(services: Services, body: CancelRequest) -> cancel.Can
 
 
 @routes.add("GET", "/v1/notifications/{notification_id}", "read")
-async def get_status(services: Services, notification_id: Id, query: RecipientPage) -> status.Report:
+async def get_notification(services: Services, notification_id: Id, query: RecipientPage) -> status.Report:
     """Get a notification's status, attempts and timeline"""
     return await status.report(services.engine, notification_id, query.recipient_id, query)
 
 
 @routes.add("POST", "/v1/notifications/{notification_id}/cancel", "send")
-async def cancel_one(services: Services, notification_id: Id, query: OneRecipient) -> cancel.Cancelled:
+async def cancel_notification(services: Services, notification_id: Id, query: OneRecipient) -> cancel.Cancelled:
     """Cancel a notification
 
     Stops what has not been sent, and says what was already in flight.
@@ -67,7 +71,7 @@ async def cancel_one(services: Services, notification_id: Id, query: OneRecipien
     return await cancel.cancel_by_id(services.engine, notification_id, query.recipient_id)
 
 
-@routes.add("POST", "/v1/events", "send")
+@routes.add("POST", "/v1/events", "send", example={"name": "seen", "notification_id": examples.NOTIFICATION_ID})
 async def report_event(services: Services, body: success.AppEvent) -> success.Stopped:
     """Report that a notification has done its job
 

@@ -45,7 +45,7 @@ async def get_costs(services: Services, query: Period) -> providers.Costs:
     return await providers.costs(services.engine, query.since, query.until)
 
 
-@routes.add("POST", "/v1/keys", "admin", status=201)
+@routes.add("POST", "/v1/keys", "admin", status=201, example={"name": "checkout", "scopes": ["send"]})
 async def create_key(services: Services, body: NewKey) -> KeyView:
     """Make an API key"""
     return await services.keys.create(body)

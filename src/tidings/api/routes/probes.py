@@ -14,13 +14,13 @@ class Probe(Struct):
 
 
 @routes.add("GET", "/healthz", None)
-async def alive(services: Services) -> Probe:
+async def check_health(services: Services) -> Probe:
     """Check that the process answers"""
     return Probe("ok")
 
 
-@routes.add("GET", "/readyz", None)
-async def ready(services: Services) -> Probe:
+@routes.add("GET", "/readyz", None, also={503: "The store cannot be used just now."})
+async def check_readiness(services: Services) -> Probe:
     """Check that the store takes writes"""
     if not services.engine.healthy:
         raise Unavailable

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from tidings.api import examples
 from tidings.api.operation import Routes
 from tidings.model.profile import NewDevice, NewEndpoint, Profile
 from tidings.model.recipient import Preferences
@@ -24,7 +25,7 @@ class SuppressionSearch(Paging, kw_only=True):
     address: Address | None = None
 
 
-@routes.add("PUT", ONE, "send")
+@routes.add("PUT", ONE, "send", example=examples.RECIPIENT)
 async def put_recipient(services: Services, recipient_id: Id, body: Profile) -> RecipientView:
     """Create or replace a recipient
 
@@ -34,7 +35,7 @@ async def put_recipient(services: Services, recipient_id: Id, body: Profile) -> 
     return await recipients.write(services.parts, recipient_id, body, "replace")
 
 
-@routes.add("PATCH", ONE, "send")
+@routes.add("PATCH", ONE, "send", example={"locale": "en-GB", "quiet_hours": None})
 async def patch_recipient(services: Services, recipient_id: Id, body: Profile) -> RecipientView:
     """Change some of a recipient's fields
 
@@ -49,7 +50,7 @@ async def get_recipient(services: Services, recipient_id: Id) -> RecipientView:
     return await recipients.read(services.parts, recipient_id)
 
 
-@routes.add("POST", ONE + "/devices", "send", status=201)
+@routes.add("POST", ONE + "/devices", "send", status=201, example=examples.DEVICE)
 async def add_device(services: Services, recipient_id: Id, body: NewDevice) -> DeviceView:
     """Register a device
 
@@ -71,7 +72,7 @@ async def remove_device(services: Services, recipient_id: Id, device: str) -> No
     await recipients.remove_device(services.parts, recipient_id, device)
 
 
-@routes.add("POST", ONE + "/webhooks", "send", status=201)
+@routes.add("POST", ONE + "/webhooks", "send", status=201, example=examples.ENDPOINT)
 async def add_endpoint(services: Services, recipient_id: Id, body: NewEndpoint) -> EndpointView:
     """Add a webhook endpoint
 
@@ -99,19 +100,19 @@ async def get_preferences(services: Services, recipient_id: Id) -> Preferences:
     return (await recipients.read(services.parts, recipient_id)).preferences
 
 
-@routes.add("PUT", ONE + "/preferences", "send")
-@routes.add("PATCH", ONE + "/preferences", "send")
+@routes.add("PUT", ONE + "/preferences", "send", example=examples.PREFERENCES, name="put_preferences")
+@routes.add("PATCH", ONE + "/preferences", "send", example=examples.PREFERENCES)
 async def set_preferences(services: Services, recipient_id: Id, body: Preferences) -> Preferences:
     """Set some of a recipient's preferences
 
-    Switches that are left out stay as they are. This is the only route that can switch one back on.
+    Switches that are left out stay as they are. Only the preference routes can switch one back on.
     """
     return await recipients.set_preferences(services.parts, recipient_id, body)
 
 
 @routes.add("GET", "/v1/suppressions", "read")
 async def list_suppressions(services: Services, query: SuppressionSearch) -> Page[suppressions.SuppressionView]:
-    """List the addresses that vendors reported as dead or opted out"""
+    """List suppressions, the addresses that vendors reported as dead or opted out"""
     return await suppressions.find(services.parts, query.channel, query.address, query)
 
 
