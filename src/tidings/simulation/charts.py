@@ -12,7 +12,7 @@ from tidings.simulation.faults import Fault
 from tidings.simulation.results import duplicates, in_words, percentile, spells_dead, time_to_deliver
 from tidings.simulation.virtual_time import START
 
-WIDTH, HEIGHT = 860, 150
+WIDTH, HEIGHT, NUMBER_WIDTH = 860, 150, 20
 MOST_BUCKETS, LEAST_PER_BUCKET, TIME_TICKS, VALUE_TICKS = 150, 10, 10, 4
 COLOURS = 8
 _TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200, 86400, 432000)
@@ -33,6 +33,7 @@ class Tick(Struct):
 
 class Band(Struct):
     number: int
+    row: int  # Of its bar above the plot, so that faults which overlap can be told apart.
     x: float
     width: float
     label: str
@@ -62,15 +63,9 @@ class Charts:
         self.time_ticks = [
             Tick(self._x(at), in_words(at) if at else "0") for at in range(0, span + 1, _time_step(span / TIME_TICKS))
         ]
-        self.bands = [
-            Band(
-                number,
-                self._x(fault.at),
-                max(round(self._x(fault.ends) - self._x(fault.at), 1), 1.5),
-                f"{fault.label}, from {in_words(fault.at)} for {in_words(fault.lasts)}",
-            )
-            for number, fault in enumerate(faults, 1)
-        ]
+        self.bands: list[Band] = []
+        for fault in sorted(faults, key=lambda each: each.at):
+            self.bands.append(self._band(fault))
 
     def all(self) -> list[Chart]:
         evidence = self._evidence
@@ -98,6 +93,17 @@ class Charts:
             self._chart("Dead letters and duplicates", "so far", trouble, {"dead letters": "bad", "duplicates": "c3"}),
             self._chart("Cost", "so far, by provider", cost, colours),
         ]
+
+    def _band(self, fault: Fault) -> Band:
+        x = self._x(fault.at)
+        taken = {band.row for band in self.bands if band.x + band.width + NUMBER_WIDTH > x}
+        return Band(
+            len(self.bands) + 1,
+            min(set(range(len(taken) + 1)) - taken),
+            x,
+            max(round(self._x(fault.ends) - x, 1), 2),
+            f"{fault.label}, from {in_words(fault.at)} for {in_words(fault.lasts)}",
+        )
 
     def _x(self, offset: float) -> float:
         return round(WIDTH * min(offset / (self._count * self._step), 1), 1)
