@@ -11,6 +11,7 @@ from tidings.model.errors import Refusal
 from tidings.model.units import Duration, Rate
 from tidings.model.words import Channel, Platform
 
+Price = Annotated[float, Meta(ge=0)]
 Count = Annotated[int, Meta(ge=1)]
 
 
@@ -63,7 +64,7 @@ class ProviderSettings(Section, kw_only=True, frozen=True, tag_field="type"):
     rate: Rate | None = None
     concurrency: Count = 100
     timeout: Duration = Duration(15)
-    cost: Annotated[float, Meta(ge=0)] = 0
+    cost: Price | dict[Channel, Price] = 0
     retry: Retry = Retry()
     breaker: BreakerSettings = BreakerSettings()
     when: When | None = None
@@ -78,6 +79,25 @@ class ProviderSettings(Section, kw_only=True, frozen=True, tag_field="type"):
     @property
     def later(self) -> tuple[float, ...]:
         return self.default_later if self.retry.later is None else self.retry.later
+
+    def serves(self, channel: Channel) -> bool:
+        return channel in self.channels
+
+    def cost_on(self, channel: Channel) -> float:
+        return self.cost.get(channel, 0) if isinstance(self.cost, dict) else self.cost
+
+    @property
+    def can_report(self) -> bool:
+        """Whether receipts can come, given a public URL. Some vendors need a signing secret to be set first."""
+        return self.gives_receipts
+
+    @property
+    def needs_chat_id(self) -> bool:
+        """A chat provider that reaches only recipients who have an id under its name."""
+        return False
+
+    def check_chat_id(self, chat_id: str) -> None:
+        """Raise `Refusal` for an id that this provider could not safely use."""
 
     @property
     def realm(self) -> str | None:

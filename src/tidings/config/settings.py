@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from tidings.config.provider import ProviderSettings, Section, check_base_url, require_positive
+from tidings.config.provider import Count, ProviderSettings, Section, check_base_url, require_positive
 from tidings.model.content import Contents
 from tidings.model.errors import Refusal
 from tidings.model.profile import check_country, check_timezone
+from tidings.model.recipient import QuietHours
 from tidings.model.units import SECONDS, Duration
 from tidings.model.words import (
     CHANNELS,
@@ -28,6 +29,7 @@ class ChannelSettings(Section, kw_only=True, frozen=True):
     order: Literal["priority", "cost"] = "priority"
     confirm_within: Duration | None = None
     receipt_window: Duration = Duration(600)  # How long a failure receipt can still start a fallback.
+    trust_opens: bool = False  # Count an email open as `seen`, unless its vendor marks it as a machine's.
 
     def __post_init__(self) -> None:
         require_positive(confirm_within=self.confirm_within)
@@ -35,6 +37,25 @@ class ChannelSettings(Section, kw_only=True, frozen=True):
 
 class Category(Section, kw_only=True, frozen=True):
     required: bool = False
+    consent: Literal["opt_out", "opt_in"] = "opt_out"
+    title: str | None = None  # What the preference page calls it, and says of it.
+    description: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.required and self.consent == "opt_in":
+            raise Refusal("consent", "a `required` category cannot also wait for consent")
+
+
+class ComplaintSettings(Section, kw_only=True, frozen=True):
+    """Gmail asks for a spam rate under 0.1%, and turns mail away at 0.3%."""
+
+    warn_at: Annotated[float, Meta(gt=0, le=1)] = 0.001
+    hold_at: Annotated[float, Meta(gt=0, le=1)] = 0.0025
+    min_volume: Count = 1000
+    window: Duration = Duration(SECONDS["d"])
+
+    def __post_init__(self) -> None:
+        require_positive(window=self.window)
 
 
 class UntilEvent(Section, kw_only=True, frozen=True):
@@ -58,6 +79,8 @@ class Workflow(Section, kw_only=True, frozen=True):
     confirm_within: Duration | None = None
     supersede: bool = False
     on_unknown: OnUnknown = "resend"
+    quiet_hours: QuietHours | None = None
+    sensitive: bool = False
 
     def __post_init__(self) -> None:
         require_positive(within=self.within, expires_in=self.expires_in, confirm_within=self.confirm_within)
@@ -71,6 +94,8 @@ class Config(Section, kw_only=True, frozen=True, dict=True):
     dead_letter_retention: Duration = Duration(90 * SECONDS["d"])
     default_region: str | None = None
     default_timezone: str = "UTC"
+    quiet_hours: QuietHours | None = None
+    complaints: ComplaintSettings = ComplaintSettings()
     providers: dict[str, ProviderSettings] = {}
     channels: dict[Channel, ChannelSettings] = {}
     categories: dict[str, Category] = {}
@@ -88,21 +113,25 @@ class Config(Section, kw_only=True, frozen=True, dict=True):
     def channel(self, channel: Channel) -> ChannelSettings:
         return self.channels.get(channel) or _DEFAULT_CHANNEL
 
+    def category(self, name: str) -> Category:
+        return self.categories.get(name) or _DEFAULT_CATEGORY
+
     @cached_property
     def routes(self) -> dict[Channel, tuple[str, ...]]:
         """Each channel's providers, in the order in which they are tried."""
         routes = {}
         for channel in CHANNELS:
             settings = self.channel(channel)
-            serving = [name for name, provider in self.providers.items() if channel in provider.channels]
+            serving = [name for name, provider in self.providers.items() if provider.serves(channel)]
             names = [name for name in settings.providers or serving if name in serving]
             if settings.order == "cost":
-                names.sort(key=lambda name: self.providers[name].cost)
+                names.sort(key=lambda name: self.providers[name].cost_on(channel))  # noqa: B023
             routes[channel] = tuple(names)
         return routes
 
     def gets_receipts(self, provider: str) -> bool:
-        return self.public_url is not None and self.providers[provider].gives_receipts
+        return self.public_url is not None and self.providers[provider].can_report
 
 
 _DEFAULT_CHANNEL = ChannelSettings()
+_DEFAULT_CATEGORY = Category()

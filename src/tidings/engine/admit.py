@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from tidings.engine.ledger import Ledger
 from tidings.engine.profiles import merged
-from tidings.model.errors import Conflict, Refusal
+from tidings.model.errors import Conflict, Gone, Refusal
 from tidings.model.events import Cancel, Wake
 from tidings.model.profile import Profile
 from tidings.model.recipient import Recipient
 from tidings.model.state import STATE_VERSION, Notification, Plan, State
-from tidings.store import notifications, recipients
+from tidings.store import erased, notifications, recipients
 
 _WAKE = Wake()
 
@@ -58,6 +58,7 @@ class _Batch:
         self._ledger = ledger
         self._known: dict[tuple[str, str], tuple[int, bytes]] = {}
         self._stored: dict[str, Recipient] = {}
+        self._erased: set[str] = set()
         self._merged: dict[str, Recipient] = {}
         self._fresh: list[tuple[Notification, bytes]] = []
         self._payloads: dict[int, bytes] = {}
@@ -70,6 +71,8 @@ class _Batch:
         if inline := {one.recipient_id for each in admissions for one in each.addressees if one.profile}:
             self._stored = await recipients.lock(db, inline)
         await self._ledger.people.load_recipients(recipient_id for _, recipient_id in identities)
+        strangers = {recipient_id for _, recipient_id in identities if not self._ledger.people.exists(recipient_id)}
+        self._erased = await erased.among(db, self._ledger.parts.vault, strangers)
 
     def take(self, admission: Admission) -> Admitted:
         row_ids, new = [], []
@@ -95,7 +98,7 @@ class _Batch:
         ledger = self._ledger
         changes = [(self._stored.get(key), new) for key, new in self._merged.items() if self._stored.get(key) != new]
         if changes:
-            await recipients.save(ledger.db, changes)
+            await recipients.save(ledger.db, changes, "inline", ledger.now)
             await ledger.reload_people()
         await notifications.insert_payloads(ledger.db, self._payloads)
         await ledger.add(self._fresh)
@@ -106,6 +109,8 @@ class _Batch:
 
     def _check(self, addressee: Addressee, admission: Admission, profiles: dict[str, Recipient]) -> None:
         ledger, recipient_id = self._ledger, addressee.recipient_id
+        if recipient_id in self._erased:
+            raise Gone(addressee.field, f"`{recipient_id}` was erased; only a PUT of the recipient brings them back")
         if addressee.profile:
             current = self._merged.get(recipient_id) or self._stored.get(recipient_id) or Recipient(recipient_id)
             try:

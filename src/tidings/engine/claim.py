@@ -35,6 +35,7 @@ class Ticket(Struct, gc=False):
 class Claimer:
     def __init__(self, config: Config, outlets: Mapping[str, Outlet]) -> None:
         self.lanes = Lanes()
+        self.held: Mapping[str, str] = {}  # Categories whose email is held, and why.
         self._routes = {channel: [outlets[name] for name in names] for channel, names in config.routes.items()}
 
     def next_at(self, now: float) -> float:
@@ -74,12 +75,22 @@ class Claimer:
             if limit == 1 and ledger.held:
                 return  # A failed turn is being narrowed down to one notification.
 
+    def obstacle(self, lane: Lane, address: str, now: float) -> str | None:
+        """Why work in this lane cannot go now, other than for want of a free slot."""
+        if lane.category in self.held:
+            return f"{lane.category} email is held: {self.held[lane.category]}"
+        outlets, endpoint = self._outlets(lane), destination_id(address)
+        troubles = [outlet.trouble(now, endpoint) for outlet in outlets]
+        return "; ".join(filter(None, troubles)) if all(troubles) else None
+
     def _outlets(self, lane: Lane) -> list[Outlet]:
         outlets = self._routes[lane.channel]
         return [outlet for outlet in outlets if outlet.name not in lane.excluded] if lane.excluded else outlets
 
     def _appetite(self, lane: Lane, outlets: list[Outlet], now: float) -> int:
         """How many of the lane's rows are worth fetching."""
+        if lane.category in self.held:
+            return 0
         if self._is_blocked(lane, lane.endpoint, outlets, now):
             return 2**31
         return sum(outlet.room(now, lane.endpoint, critical=lane.critical) for outlet in outlets)

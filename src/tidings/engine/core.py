@@ -21,8 +21,10 @@ from tidings.engine.turn import Crew, Turn
 from tidings.engine.watchers import Watchers
 from tidings.model.errors import Unavailable
 from tidings.model.events import Broke, Event, Returned, Withdrawn
+from tidings.model.state import Attempt, State
+from tidings.model.work import lane_of
 from tidings.providers.kit.adapter import Provider
-from tidings.store import gates, work
+from tidings.store import gates, holds, work
 from tidings.store.session import Session
 
 log = logging.getLogger(__name__)
@@ -134,6 +136,10 @@ class Engine:
         self._upkeep_at = 0
         self.wake()
 
+    def obstacle(self, attempt: Attempt, state: State) -> str | None:
+        """What a waiting attempt is held up by, as far as this node knows."""
+        return self._crew.claimer.obstacle(lane_of(attempt, state), attempt.address, self.parts.clock.now())
+
     def next_work_at(self, now: float) -> float:
         if self._mailbox:
             return now
@@ -188,6 +194,8 @@ class Engine:
         for outlet in self.outlets.values():
             outlet.paused = outlet.name in paused
             outlet.tidy(now)
+        held = await holds.in_force(store)
+        self._crew.claimer.held = {name: why for name, why in held.items() if not self.parts.config.category(name).required}
         if self._sends:
             self._crew.claimer.lanes.refresh(await work.lanes(store))
             self._crew.sweeper.look_again()

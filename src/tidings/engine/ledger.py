@@ -87,7 +87,7 @@ class Ledger:
     async def carry_out_effects(self) -> None:
         """Record opt-outs and dead addresses now, so that claims in this same transaction see them."""
         pending, self._effects_done = self._effects[self._effects_done :], len(self._effects)
-        if await carry_out(self.db, pending):
+        if await carry_out(self.db, pending, self.parts.vault, self.now):
             await self.reload_people()
 
     async def flush(self) -> None:
@@ -103,9 +103,11 @@ class Ledger:
         new = self._request_hashes
         await notifications.insert(self.db, [(self.held[each], request_hash) for each, request_hash in new.items()])
         await notifications.update(self.db, [self.held[each] for each in sorted(self.changed) if each not in new])
+        ended = [each for each in self.held.values() if each.state.wiped and (each.payload or each.payload_id)]
+        await notifications.wipe(self.db, ended)
         await work.delete(self.db, deleted)
         await work.save(self.db, saved)
-        await usage.add(self.db, sum_usage(self._effects), self.node, self.now)
+        await usage.add(self.db, sum_usage(self._effects), self.node)
 
     async def _hold(self, found: list[Notification]) -> None:
         for notification in found:

@@ -33,6 +33,12 @@ class Outlet:
     def is_down(self, now: float, endpoint: str) -> bool:
         return self.paused or self.gate_for(endpoint).is_down(now)
 
+    def trouble(self, now: float, endpoint: str) -> str | None:
+        gate = self.gate_for(endpoint)
+        if self.paused or gate.is_open:
+            return f"{self.name} is paused" if self.paused else f"the breaker of {self.name} is open"
+        return f"{self.name} has asked to slow down" if gate.is_throttled(now) else None
+
     def take(self, now: float, endpoint: str) -> None:
         self.in_flight += 1
         self.gate.take(now)

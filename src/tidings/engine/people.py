@@ -20,7 +20,7 @@ class People:
         self._parts = parts
         self._now = now
         self._recipients: dict[str, Recipient | Exception | None] = {}
-        self._suppressions: dict[tuple[str, str], Suppression] = {}
+        self._suppressions: dict[tuple[str, str], list[Suppression]] = {}
         self._succeeded: set[int] = set()
 
     async def load_recipients(self, ids: Iterable[str]) -> None:
@@ -46,8 +46,7 @@ class People:
             if plan.until not in LEVELS:
                 awaited[notification.id] = _reports_that_would_count(notification)
         if addresses:
-            for found in await suppressions.on_addresses(self._db, list(addresses)):
-                self._suppressions[found.channel, found.address] = found
+            self._suppressions |= await suppressions.on_addresses(self._db, self._parts.vault, addresses)
         if awaited:
             on_record = await reports.among(self._db, [report for each in awaited.values() for report in each])
             self._succeeded.update(row_id for row_id, each in awaited.items() if on_record.intersection(each))
@@ -72,4 +71,4 @@ def _reports_that_would_count(notification: Notification) -> list[Report]:
     about = [("", notification.notification_id), (notification.recipient_id, notification.notification_id)]
     if plan.match:  # Without keys to match on, an event for the recipient says nothing of later notifications.
         about.append((notification.recipient_id, ""))
-    return [Report(*ids, plan.until, reports.match_hash(plan.match or "")) for ids in about]
+    return [Report(*ids, plan.until, plan.match) for ids in about]

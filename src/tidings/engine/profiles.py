@@ -9,7 +9,8 @@ from msgspec import UNSET
 from tidings.model.errors import Refusal
 from tidings.model.limits import DESTINATIONS, check_data
 from tidings.model.profile import NewDevice, NewEndpoint, Profile, webhook_secret
-from tidings.model.recipient import Credentials, Device, Endpoint, Preferences, Recipient
+from tidings.model.recipient import Credentials, Device, Endpoint, Recipient
+from tidings.policy.choosing import with_consent, with_preferences
 from tidings.store.vault import Vault
 
 # replace: fields that are left out are cleared, and lists that are given replace the stored ones.
@@ -36,19 +37,15 @@ def merged(stored: Recipient, profile: Profile, how: Merge, vault: Vault, now: f
         fields["devices"] = _devices(stored.devices, profile.devices, how, now)
     if profile.webhooks is not UNSET:
         fields["webhooks"] = _endpoints(stored.webhooks, profile.webhooks, how, vault)
+    if profile.chat is not UNSET:
+        ids = ({} if how == "replace" else stored.chat) | profile.chat
+        fields["chat"] = {provider: chat_id for provider, chat_id in ids.items() if chat_id is not None}
+    recipient = msgspec.structs.replace(stored, **fields)
     if profile.preferences is not UNSET:
-        fields["preferences"] = merged_preferences(stored.preferences, profile.preferences, may_lift=False)
-    return msgspec.structs.replace(stored, **fields)
-
-
-def merged_preferences(stored: Preferences | None, given: Preferences, *, may_lift: bool) -> Preferences:
-    stored = stored or Preferences()
-
-    def switches(old: dict[Any, bool], new: dict[Any, bool]) -> dict[Any, bool]:
-        return old | new | ({} if may_lift else {channel: False for channel, on in old.items() if not on})
-
-    categories = {name: switches(stored.categories.get(name, {}), new) for name, new in given.categories.items()}
-    return Preferences(switches(stored.channels, given.channels), stored.categories | categories)
+        recipient = with_preferences(recipient, profile.preferences, may_lift=False)
+    for consent in profile.consents or ():
+        recipient = with_consent(recipient, consent, now, may_lift=False)
+    return recipient
 
 
 def credentials(endpoint: Endpoint, vault: Vault) -> Credentials:
@@ -62,8 +59,8 @@ def _devices(stored: tuple[Device, ...], given: list[NewDevice], how: Merge, now
     devices = {device.token: device for device in stored} if how in ("add", "inline") else {}
     for device in given:
         known = devices.get(device.token)
-        if not (how == "inline" and known and known.platform == device.platform):
-            devices[device.token] = Device(device.platform, device.token, now)
+        if not (how == "inline" and known and (known.platform, known.keys) == (device.platform, device.keys)):
+            devices[device.token] = Device(device.platform, device.token, now, keys=device.keys)
     # Tokens turn over with each reinstall, so past the limit the oldest make way.
     return tuple(sorted(devices.values(), key=lambda device: device.registered_at)[-DESTINATIONS:])
 

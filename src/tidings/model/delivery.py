@@ -5,6 +5,9 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
+from tidings.model.content import Attachment
+from tidings.model.outcome import Receipt
+from tidings.model.recipient import PushKeys
 from tidings.model.words import Channel, Priority
 
 C = TypeVar("C")
@@ -14,7 +17,7 @@ class Delivery(Struct, Generic[C], kw_only=True):
     """One call: a rendered message for one destination."""
 
     channel: Channel
-    address: str  # A device token, an E.164 number, an email address or a URL.
+    address: str  # A device token, an E.164 number, an email address, a URL, or an id in a chat service.
     content: C
     priority: Priority
     notification_id: str
@@ -23,6 +26,9 @@ class Delivery(Struct, Generic[C], kw_only=True):
     created_at: float
     expires_at: float  # Past this, the vendor should stop trying.
     expiry_is_set: bool = False  # The producer or the workflow chose it, so it may be shown to the person.
+    locale: str | None = None  # The language that the content is written in, where that is known.
+    attachments: tuple[Attachment, ...] = ()
+    keys: PushKeys | None = None  # A browser's keys, for Web Push.
     overrides: Mapping[str, Any] = {}  # The producer's vendor fields for this provider type.
     callback_url: str | None = None  # Where this call's receipts go; it ends in the token.
     secrets: tuple[str, ...] = ()  # A webhook endpoint's signing secrets.
@@ -36,3 +42,22 @@ class Callback(Struct, kw_only=True):
     url: str  # The public URL with the raw path and query, as the vendor signed it.
     headers: Mapping[str, str]  # Names in lower case.
     body: bytes
+
+
+class Choice(Struct, kw_only=True):
+    """A person told the vendor to stop or to start again, such as by texting STOP."""
+
+    channel: Channel
+    address: str
+    stop: bool
+    category: str | None = None
+
+
+class Heard(Struct, kw_only=True):
+    """What a verified callback says, and what to answer it with."""
+
+    receipts: list[Receipt] = []
+    choices: list[Choice] = []
+    nonce: str | None = None  # For a signature that does not cover the body: it is good for one body only.
+    reply: bytes = b""
+    reply_type: str = "text/plain"

@@ -101,10 +101,14 @@ class Usage(Struct, gc=False):
 
     provider: str
     event_type: str
+    channel: str
+    category: str
+    minute: int = 0
     calls: int = 0
     accepted: int = 0
     awaited: int = 0  # Accepted, with a receipt to come.
     confirmed: int = 0  # Final receipts.
+    complaints: int = 0
     cost: float = 0
 
 

@@ -26,6 +26,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     local: bool = False  # Refused before any request was made, so it says nothing of the vendor.
     dead_since: float | None = None  # A destination registered again after this time is alive.
     realm: str | None = None  # The destination is dead only to providers of this realm.
+    category: str | None = None  # An opt-out is from this category only.
 
     def __post_init__(self) -> None:
         self.message = self.message[:MESSAGE_LIMIT]
@@ -40,6 +41,9 @@ class Receipt(Struct, omit_defaults=True, gc=False):
     message: str = ""
     vendor_id: str | None = None
     token: str | None = None  # The call's token, where the vendor returns it outside the callback's path.
+    address: str | None = None  # So that a bounce or an opt-out counts even when its call is not ours.
+    category: str | None = None  # An opt-out is from this category only.
+    automatic: bool = False  # An open or a click that may be a proxy's or a scanner's.
 
     def __post_init__(self) -> None:
         self.message = self.message[:MESSAGE_LIMIT]

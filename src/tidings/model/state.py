@@ -6,13 +6,14 @@ from msgspec import Struct
 
 from tidings.model.envelope import To
 from tidings.model.outcome import Fault, Outcome, Receipt
-from tidings.model.recipient import destination_id
+from tidings.model.recipient import QuietHours, destination_id
 from tidings.model.words import (
     ACCEPTED,
     DELIVERED,
     GENERAL_CATEGORY,
     INTERACTED,
     LEVELS,
+    SEEN,
     Channel,
     Mode,
     OnUnknown,
@@ -49,13 +50,17 @@ class Plan(Struct, omit_defaults=True, gc=False):
     priority: Priority = "normal"
     category: str = GENERAL_CATEGORY
     until: str = "accepted"  # A milestone, or the name of the application's own event.
-    match: str | None = None  # The values which that event must carry.
+    match_keys: tuple[str, ...] = ()  # The keys of `data` on which that event must agree.
+    match: str = ""  # A hash of their values.
     within: float | None = None
     expires_at: float | None = None  # Only when the producer or the workflow set one.
     confirm_within: float | None = None
     on_unknown: OnUnknown = "resend"
     to: To | None = None
     tenant: str | None = None
+    provider: str | None = None  # The only one that may be used.
+    quiet_hours: QuietHours | None = None  # For a recipient who has none of their own.
+    sensitive: bool = False
 
 
 class Signal(Struct, gc=False):
@@ -85,12 +90,14 @@ class Call(Struct, omit_defaults=True, gc=False):
         if not self.signals:
             return replied
         kinds = {signal.receipt.kind for signal in self.signals}
-        if "clicked" in kinds:
+        by_person = {signal.receipt.kind for signal in self.signals if not signal.receipt.automatic}
+        if "clicked" in by_person:
             return INTERACTED
+        if "opened" in by_person:
+            return SEEN
         if "bounced" in kinds:
             return 0
-        # Proxies and scanners open mail, so an open shows no more than delivery.
-        if kinds & {"delivered", "opened", "complaint"}:
+        if kinds & {"delivered", "opened", "clicked", "complaint"}:
             return DELIVERED
         return 0 if self.failure else max(replied, ACCEPTED)
 
@@ -182,6 +189,11 @@ class State(Struct, omit_defaults=True, gc=False):
     done_at: float | None = None
     dead_at: float | None = None
     discarded: bool = False
+
+    @property
+    def wiped(self) -> bool:
+        """A sensitive notification's data and content go as soon as it ends."""
+        return self.plan.sensitive and self.done_at is not None
 
     def next_seq(self) -> int:
         self.seq += 1

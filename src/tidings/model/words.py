@@ -4,8 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
-Channel = Literal["push", "sms", "email", "webhook"]
-Platform = Literal["apns", "fcm"]
+Channel = Literal["push", "sms", "whatsapp", "voice", "email", "webhook", "chat"]
+Platform = Literal["apns", "fcm", "webpush"]
 Priority = Literal["critical", "high", "normal", "low"]
 Mode = Literal["fallback", "parallel", "ordered"]
 OnUnknown = Literal["resend", "stop"]
@@ -13,6 +13,7 @@ Milestone = Literal["accepted", "delivered", "seen", "interacted"]
 Status = Literal["queued", "accepted", "delivered", "seen", "interacted", "suppressed", "cancelled", "dead"]
 
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
+PHONE_CHANNELS: tuple[Channel, ...] = ("sms", "whatsapp", "voice")
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 MILESTONES: tuple[Milestone, ...] = get_args(Milestone)
 

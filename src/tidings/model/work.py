@@ -18,6 +18,7 @@ class Lane(NamedTuple):
     channel: Channel
     excluded: tuple[str, ...]
     can_move_on: bool
+    category: str = ""  # Only of email, which can be held by category.
     endpoint: str = ""  # Set on work that was moved aside because its endpoint had no room.
 
     @property
@@ -26,13 +27,14 @@ class Lane(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.rank}|{self.channel}|{','.join(self.excluded)}|{self.can_move_on:d}|{self.endpoint}"
+        excluded = ",".join(self.excluded)
+        return f"{self.rank}|{self.channel}|{excluded}|{self.can_move_on:d}|{self.endpoint}|{self.category}"
 
     @classmethod
     def named(cls, name: str) -> "Lane":
-        rank, channel, excluded, can_move_on, endpoint = name.split("|")
+        rank, channel, excluded, can_move_on, endpoint, category = name.split("|", 5)
         names = tuple(filter(None, excluded.split(",")))
-        return cls(int(rank), channel, names, can_move_on == "1", endpoint)  # type: ignore[arg-type]
+        return cls(int(rank), channel, names, can_move_on == "1", category, endpoint)  # type: ignore[arg-type]
 
 
 class Work(NamedTuple):
@@ -43,7 +45,8 @@ class Work(NamedTuple):
 
 
 def lane_of(attempt: Attempt, state: State) -> Lane:
-    return Lane(PRIORITIES.index(state.plan.priority), attempt.channel, attempt.excluded, attempt.can_move_on)
+    category = state.plan.category if attempt.channel == "email" else ""
+    return Lane(PRIORITIES.index(state.plan.priority), attempt.channel, attempt.excluded, attempt.can_move_on, category)
 
 
 def work_for(state: State) -> dict[int, Work]:

@@ -1,14 +1,18 @@
 """Records the facts about calls: that one is to be made, what it came to, and what was heard later."""
 
-from tidings.model.events import Claim, Retire, Returned, Signalled, Usage, Withdrawn
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from tidings.model.events import Claim, Returned, Signalled, Withdrawn
 from tidings.model.outcome import Outcome, Receipt
-from tidings.model.recipient import Suppression, address_key
 from tidings.model.state import Attempt, Call, End, Notification, Signal
 from tidings.model.words import ACCEPTED, LEVELS
 from tidings.policy.attempt import FINAL, close, dead_reason, enqueue, fail, last_word
 from tidings.policy.chain import add_attempts
 from tidings.policy.consent import address_refusal, channel_refusal
 from tidings.policy.facts import Facts
+from tidings.policy.lessons import account, count_complaint, learn
 from tidings.policy.quiet_hours import earliest_send
 from tidings.policy.recovery import after_call
 from tidings.policy.routing import destinations, remaining
@@ -25,7 +29,7 @@ def begin(claim: Claim, notification: Notification, facts: Facts) -> None:
     channel, plan = attempt.channel, state.plan
     if facts.now >= attempt.deadline or state.stop:
         return  # The chain closes it.
-    if refusal := channel_refusal(channel, plan, facts) or address_refusal(channel, attempt.address, facts):
+    if refusal := channel_refusal(channel, plan, facts) or address_refusal(channel, attempt.address, plan, facts):
         close(attempt, refusal, notification, facts)
     elif (attempt.address, attempt.platform) not in (current := destinations(channel, notification, facts)):
         close(
@@ -69,9 +73,11 @@ def finish(event: Returned, notification: Notification, facts: Facts) -> None:
     late = call.outcome is not None
     if late and not (call.lost and outcome.kind in LEVELS):
         return
+    if notification.state.plan.sensitive and outcome.status is not None:
+        outcome.message = ""  # A reply may quote the message.
     call.outcome, call.lost, call.units = outcome, False, event.units
-    _account(call, Usage(call.provider, notification.event_type, calls=int(not outcome.local)), facts)
-    _learn(attempt, call, outcome, notification, facts)
+    account(attempt, call, notification, facts).calls = int(not outcome.local)
+    learn(attempt, call, outcome, notification, facts)
     if late:
         _after_good_news(attempt, call, notification, facts)
     elif attempt.stage == "sending":
@@ -80,18 +86,23 @@ def finish(event: Returned, notification: Notification, facts: Facts) -> None:
 
 def hear(event: Signalled, notification: Notification, facts: Facts) -> None:
     attempt, call = _find(event.slot, event.call, notification)
-    receipt = event.receipt
-    if attempt is None or call is None or call.provider != event.provider or not _is_news(receipt, call):
+    if attempt is None or call is None or call.provider != event.provider:
         return
-    if receipt.fault is None and receipt.kind in ("failed", "bounced"):
-        receipt.fault = "destination" if receipt.kind == "bounced" else "unreachable"
+    if (provider := facts.config.providers.get(call.provider)) and provider.drops_repeats:
+        # Its repeats all carry the first one's token, and are one message.
+        call = next(each for each in reversed(attempt.calls) if each.provider == call.provider)
+    receipt = _as_recorded(event.receipt, attempt, notification, facts)
+    if not _is_news(receipt, call):
+        return
     was_open = call.level <= ACCEPTED and not call.failure
     level, fault = call.level, call.fault
     call.signals += (Signal(notification.state.next_seq(), facts.now, receipt),)
-    confirmed = was_open and receipt.kind != "accepted"
-    _account(call, Usage(call.provider, notification.event_type, confirmed=int(confirmed)), facts)
-    if receipt.fault == "opted_out" or not call.level:
-        _learn(attempt, call, receipt, notification, facts)
+    usage = account(attempt, call, notification, facts)
+    usage.confirmed = int(was_open and receipt.kind != "accepted")
+    if receipt.kind == "complaint":
+        count_complaint(attempt, call, notification, facts)
+    if receipt.fault != "destination" or not call.level:
+        learn(attempt, call, receipt, notification, facts)
     if call.level > level:
         _after_good_news(attempt, call, notification, facts)
     elif call.fault and (call.fault != fault or attempt.stage == "awaiting"):
@@ -105,11 +116,25 @@ def _find(slot: int, index: int, notification: Notification) -> tuple[Attempt | 
     return None, None
 
 
+def _as_recorded(receipt: Receipt, attempt: Attempt, notification: Notification, facts: Facts) -> Receipt:
+    receipt = replace(receipt, token=None, address=None)
+    if receipt.fault is None and receipt.kind in ("failed", "bounced"):
+        receipt.fault = "destination" if receipt.kind == "bounced" else "unreachable"
+    if receipt.kind == "opened" and attempt.channel == "email" and not facts.config.channel("email").trust_opens:
+        receipt.automatic = True  # Proxies and scanners open mail, and most vendors cannot tell.
+    if notification.state.plan.sensitive:
+        receipt.message = ""
+    return receipt
+
+
 def _is_news(receipt: Receipt, call: Call) -> bool:
     own_id = call.outcome.vendor_id if call.outcome else None
     if own_id and receipt.vendor_id and own_id != receipt.vendor_id:
         return False
-    return all((signal.receipt.kind, signal.receipt.fault) != (receipt.kind, receipt.fault) for signal in call.signals)
+    return all(_gist(signal.receipt) != _gist(receipt) for signal in call.signals)
+
+
+_gist = attrgetter("kind", "fault", "automatic")
 
 
 def _after_good_news(attempt: Attempt, call: Call, notification: Notification, facts: Facts) -> None:
@@ -134,28 +159,3 @@ def _after_bad_news(attempt: Attempt, call: Call, notification: Notification, fa
             after_call(attempt, notification, facts)
     elif attempt.end is None or attempt.end.kind == "unconfirmed" or attempt.end.reason == "unknown_outcome":
         fail(attempt, dead_reason(call), notification, facts)
-
-
-def _account(call: Call, usage: Usage, facts: Facts) -> None:
-    """A call is paid for once the vendor is known to have taken it, whatever becomes of it afterwards."""
-    outcome = call.outcome
-    if call.cost is None and outcome and (outcome.kind in LEVELS or call.signals):
-        provider = facts.config.providers.get(call.provider)
-        call.cost = usage.cost = round(provider.cost * call.units, 9) if provider else 0
-        usage.accepted, usage.awaited = 1, int(call.confirmable)
-    facts.effects.append(usage)
-
-
-def _learn(attempt: Attempt, call: Call, news: Outcome | Receipt, notification: Notification, facts: Facts) -> None:
-    """Remember, for every later notification, that the address is dead or has opted out."""
-    fault = news.kind if isinstance(news, Outcome) else news.fault
-    if fault not in ("destination", "opted_out"):
-        return
-    if attempt.channel in ("push", "webhook"):
-        assert isinstance(news, Outcome)
-        facts.effects.append(Retire(notification.recipient_id, attempt, news.dead_since or call.at, news.realm))
-    else:
-        reason = "opted_out" if fault == "opted_out" else "invalid_address"
-        facts.effects.append(
-            Suppression(attempt.channel, address_key(attempt.address), reason, call.provider, facts.now)
-        )

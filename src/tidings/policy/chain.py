@@ -132,7 +132,7 @@ def add_attempts(
             attempt.resting = attempt.ruled_out = ()
         else:
             continue
-        if refusal := address_refusal(channel, address, facts):
+        if refusal := address_refusal(channel, address, state.plan, facts):
             close(attempt, refusal, notification, facts)
         else:
             enqueue(attempt, facts.now, notification, facts)

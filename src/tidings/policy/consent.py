@@ -1,27 +1,50 @@
 """Whether the person allows a message. No priority or request gets round this."""
 
-from tidings.model.recipient import address_key
+from tidings.config.settings import Config
+from tidings.model.recipient import Recipient, Suppression, address_key
 from tidings.model.state import End, Plan
 from tidings.model.words import Channel
+from tidings.policy.choosing import consent_for
 from tidings.policy.facts import Facts
+
+VENDORS_MARKETING = "marketing"
 
 
 def channel_refusal(channel: Channel, plan: Plan, facts: Facts) -> End | None:
-    preferences = facts.recipient.preferences
-    if preferences is None:
+    return choice_refusal(facts.recipient, plan.category, channel, facts.config)
+
+
+def choice_refusal(recipient: Recipient, name: str, channel: Channel, config: Config) -> End | None:
+    category = config.category(name)
+    if category.required:
         return None
-    category = facts.config.categories.get(plan.category)
-    if category and category.required:
-        return None
-    if preferences.channels.get(channel) is False:
-        return End("suppressed", "preference", f"the recipient has switched {channel} off")
-    if preferences.categories.get(plan.category, {}).get(channel) is False:
-        return End("suppressed", "preference", f"the recipient has switched {channel} off for {plan.category}")
+    if preferences := recipient.preferences:
+        if preferences.channels.get(channel) is False:
+            return End("suppressed", "preference", f"the recipient has switched {channel} off")
+        if preferences.categories.get(name, {}).get(channel) is False:
+            return End("suppressed", "preference", f"the recipient has switched {channel} off for {name}")
+    consent = consent_for(recipient, name, channel) if recipient.consents else None
+    if consent and not consent.granted:
+        return End("suppressed", "consent_withdrawn", f"the recipient has withdrawn consent to {name}")
+    if consent is None and category.consent == "opt_in":
+        return End("suppressed", "no_consent", f"{name} needs consent, and none is recorded for {channel}")
     return None
 
 
-def address_refusal(channel: Channel, address: str, facts: Facts) -> End | None:
-    if facts.suppressions and (suppression := facts.suppressions.get((channel, address_key(address)))):
-        why = suppression.reason.replace("_", " ")
-        return End("suppressed", suppression.reason, f"the address is suppressed: {why}, from {suppression.source}")
+def address_refusal(channel: Channel, address: str, plan: Plan, facts: Facts) -> End | None:
+    if facts.suppressions:
+        for suppression in facts.suppressions.get((channel, address_key(address)), ()):
+            if _covers(suppression, plan.category, facts.config):
+                why = f"{suppression.reason.replace('_', ' ')}, from {suppression.source}"
+                return End("suppressed", suppression.reason, f"the address is suppressed: {why}")
     return None
+
+
+def _covers(suppression: Suppression, name: str, config: Config) -> bool:
+    category = config.category(name)
+    # Someone who has had enough of newsletters must still get their password reset.
+    if category.required and suppression.reason in ("complaint", "unsubscribed"):
+        return False
+    if suppression.category == VENDORS_MARKETING and category.consent == "opt_in":
+        return True
+    return suppression.category in (None, name)

@@ -14,6 +14,6 @@ class Facts(Struct, gc=False):
     draw: Callable[[], float]  # Uniform in [0, 1).
     config: Config
     recipient: Recipient
-    suppressions: Mapping[tuple[str, str], Suppression]  # By channel and address key.
+    suppressions: Mapping[tuple[str, str], list[Suppression]]  # By channel and address key.
     succeeded: bool  # The workflow's own success event is on record.
     effects: list[Effect]  # Policy adds what it wants done.

@@ -43,6 +43,9 @@ class Gate:
         since = self._throttled_since
         return self.is_open or (since is not None and since + THROTTLE_PATIENCE <= now < self._held_until)
 
+    def is_throttled(self, now: float) -> bool:
+        return now < self._held_until
+
     def is_stalled(self, now: float) -> bool:
         """Many calls are out and none has come back: it may have hung, long before a timeout says so."""
         return self.in_flight >= STALL_CALLS and now - self._heard_at > STALL_SECONDS

@@ -1,5 +1,6 @@
 """Joins an envelope to its workflow."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from tidings.model.envelope import Envelope
 from tidings.model.errors import Refusal, suggestion
 from tidings.model.state import Plan
 from tidings.model.units import LONGEST
+from tidings.model.words import Channel
 
 
 def plan_for(envelope: Envelope, config: Config, now: float) -> Plan:
@@ -26,9 +28,15 @@ def plan_for(envelope: Envelope, config: Config, now: float) -> Plan:
         on_unknown=workflow.on_unknown,
         to=envelope.to,
         tenant=envelope.tenant,
+        provider=envelope.provider,
+        quiet_hours=workflow.quiet_hours,
+        sensitive=workflow.sensitive,
     )
+    if envelope.provider is not None:
+        plan.channels = _channels_of(envelope.provider, plan.channels, config)
     if isinstance(workflow.until, UntilEvent):
         plan.until = workflow.until.event
+        plan.match_keys = workflow.until.match
         plan.match = match_key(workflow.until.match, envelope.data)
     else:
         plan.until = workflow.until
@@ -48,7 +56,7 @@ def match_key(keys: Sequence[str], data: Mapping[str, Any]) -> str:
         if (value := data.get(key)) is None:
             raise Refusal(f"data.{key}", "is required: the workflow's `until` matches on it")
         values[key] = str(value) if isinstance(value, int | float) else value
-    return msgspec.json.encode(values, order="sorted").decode() if values else ""
+    return hashlib.blake2s(msgspec.json.encode(values, order="sorted"), digest_size=16).hexdigest() if values else ""
 
 
 def _stand_in(envelope: Envelope, config: Config) -> Workflow:
@@ -59,6 +67,14 @@ def _stand_in(envelope: Envelope, config: Config) -> Workflow:
             f" `channels` and `content`{suggestion(envelope.event_type, config.workflows)}",
         )
     return Workflow(channels=envelope.channels)
+
+
+def _channels_of(provider: str, channels: tuple[Channel, ...], config: Config) -> tuple[Channel, ...]:
+    if provider not in config.providers:
+        raise Refusal("provider", f"no provider is named `{provider}`{suggestion(provider, config.providers)}")
+    if served := tuple(channel for channel in channels if provider in config.routes[channel]):
+        return served
+    raise Refusal("provider", f"`{provider}` is not listed for {' or '.join(channels)}")
 
 
 def _check_times(envelope: Envelope, plan: Plan, now: float) -> None:
@@ -75,6 +91,8 @@ def _check_channels(envelope: Envelope, plan: Plan, config: Config) -> None:
     if plan.template is not None and (template := config.templates.get(plan.template)) is None:
         hint = suggestion(plan.template, config.templates)
         raise Refusal("template_id", f"no template is named `{plan.template}`{hint}")
+    if envelope.attachments and "email" not in plan.channels:
+        raise Refusal("attachments", "go only by email, which is not among the channels")
     if len(set(plan.channels)) < len(plan.channels):
         raise Refusal("channels", "names a channel twice")
     for channel in plan.channels:

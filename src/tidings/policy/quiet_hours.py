@@ -5,15 +5,15 @@ from zoneinfo import ZoneInfo
 
 from tidings.model.recipient import QuietHours
 from tidings.model.state import Plan
-from tidings.model.words import Channel
+from tidings.model.words import PHONE_CHANNELS, Channel
 from tidings.policy.facts import Facts
 
-LOUD_CHANNELS = ("push", "sms")
+LOUD_CHANNELS = ("push", *PHONE_CHANNELS)
 QUARTER_HOUR = 900
 
 
 def earliest_send(channel: Channel, at: float, plan: Plan, facts: Facts) -> float:
-    hours = facts.recipient.quiet_hours
+    hours = facts.recipient.quiet_hours or plan.quiet_hours or facts.config.quiet_hours
     if hours is None or channel not in LOUD_CHANNELS or plan.priority == "critical":
         return at
     return end_of_quiet(at, hours, ZoneInfo(facts.recipient.timezone or facts.config.default_timezone))

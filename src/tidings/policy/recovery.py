@@ -93,13 +93,7 @@ def _after_unknown(attempt: Attempt, call: Call, notification: Notification, fac
     provider = facts.config.providers.get(call.provider)
     safe_to_repeat = provider is not None and provider.drops_repeats
     if not safe_to_repeat and notification.state.plan.on_unknown == "stop":
-        fail(
-            attempt,
-            "unknown_outcome",
-            notification,
-            facts,
-            f"{last_word(attempt)}; not resent, as it may have arrived",
-        )
+        _stop_in_doubt(attempt, notification, facts)
     elif call.lost:
         _after_loss(attempt, notification, facts)
     elif safe_to_repeat:
@@ -108,6 +102,10 @@ def _after_unknown(attempt: Attempt, call: Call, notification: Notification, fac
         leave_provider(attempt, call.provider, for_good=False, notification=notification, facts=facts)
     else:
         _try_again(attempt, call, notification, facts, most=UNKNOWN_TRIES)
+
+
+def _stop_in_doubt(attempt: Attempt, notification: Notification, facts: Facts) -> None:
+    fail(attempt, "unknown_outcome", notification, facts, f"{last_word(attempt)}; not resent, as it may have arrived")
 
 
 def _after_loss(attempt: Attempt, notification: Notification, facts: Facts) -> None:
@@ -127,6 +125,11 @@ def _try_again(attempt: Attempt, call: Call, notification: Notification, facts: 
         for each in attempt.calls[attempt.round_start :]
     )
     if used >= (1 if attempt.round else min(settings.tries, most or settings.tries)):
+        doubtful = any(each.fault == "unknown" for each in attempt.calls[attempt.first_call :])
+        # A repeat was safe at this provider, which drops it, but would be a duplicate anywhere else.
+        if doubtful and notification.state.plan.on_unknown == "stop" and _has_fallback(attempt, notification, facts):
+            _stop_in_doubt(attempt, notification, facts)
+            return
         leave_provider(attempt, call.provider, for_good=False, notification=notification, facts=facts)
         return
     backoff = facts.draw() * min(settings.cap, settings.base * 2 ** max(used - 1, 0))

@@ -9,7 +9,7 @@ from tidings.policy.chain import open_leg
 from tidings.policy.conclusion import leg_failure
 from tidings.policy.facts import Facts
 
-Bar = Literal["not_dead", "succeeded", "cancelled", "expired"]
+Bar = Literal["not_dead", "succeeded", "cancelled", "wiped", "expired"]
 
 
 def replay_bar(event: Replay, state: State, facts: Facts) -> Bar | None:
@@ -21,6 +21,8 @@ def replay_bar(event: Replay, state: State, facts: Facts) -> Bar | None:
         return "succeeded"
     if state.stop:
         return "cancelled"
+    if state.wiped:
+        return "wiped"
     expiries = (state.plan.expires_at, event.plan.expires_at)
     return "expired" if any(expiry is not None and facts.now >= expiry for expiry in expiries) else None
 

@@ -7,7 +7,7 @@ from tidings.config.settings import Config
 from tidings.model.addresses import phone_country
 from tidings.model.recipient import Device, Endpoint, Recipient
 from tidings.model.state import Attempt, Notification, Plan
-from tidings.model.words import Channel, Platform
+from tidings.model.words import PHONE_CHANNELS, Channel, Platform
 from tidings.policy.consent import address_refusal, channel_refusal
 from tidings.policy.facts import Facts
 
@@ -21,13 +21,17 @@ def destinations(channel: Channel, notification: Notification, facts: Facts) -> 
         return [(endpoint.url, None) for endpoint in wanted if not endpoint.disabled]
     if channel == "push":
         return [(device.token, device.platform) for device in recipient.devices if is_live(device, facts.config)]
+    if channel == "chat":
+        # Each provider is another service with its own id for the person, so which is used is settled at the call.
+        reachable = any(_knows(name, facts) for name in facts.config.routes["chat"])
+        return [(recipient.id, None)] if reachable else []
     address = own_address(channel, notification.state.plan, recipient)
     return [(address, None)] if address else []
 
 
 def own_address(channel: Channel, plan: Plan, recipient: Recipient) -> str | None:
     """The address on a channel where a person has only one."""
-    if channel == "sms":
+    if channel in PHONE_CHANNELS:
         return (plan.to and plan.to.phone) or recipient.phone
     return ((plan.to and plan.to.email) or recipient.email) if channel == "email" else None
 
@@ -40,6 +44,10 @@ def is_live(device: Device, config: Config) -> bool:
     return any(each.platform == device.platform and each.realm not in device.refused_in for each in providers)
 
 
+def _knows(provider: str, facts: Facts) -> bool:
+    return not facts.config.providers[provider].needs_chat_id or provider in facts.recipient.chat
+
+
 def _subscribed(endpoint: Endpoint, event_type: str) -> bool:
     return not endpoint.events or any(fnmatchcase(event_type, pattern) for pattern in endpoint.events)
 
@@ -50,6 +58,8 @@ def eligible(channel: Channel, destination: Destination, plan: Plan, facts: Fact
     for name in facts.config.routes[channel]:
         provider = facts.config.providers[name]
         if platform and (provider.platform != platform or _refused(address, provider.realm, facts.recipient)):
+            continue
+        if plan.provider not in (None, name) or (channel == "chat" and not _knows(name, facts)):
             continue
         if provider.when is None or _applies(provider.when, channel, address, plan, facts.recipient):
             names.append(name)
@@ -68,7 +78,7 @@ def _refused(token: str, realm: str | None, recipient: Recipient) -> bool:
 
 
 def _applies(when: When, channel: Channel, address: str, plan: Plan, recipient: Recipient) -> bool:
-    country = phone_country(address) if when.country and channel == "sms" else recipient.country
+    country = phone_country(address) if when.country and channel in PHONE_CHANNELS else recipient.country
     return (
         _allows(when.country, country) and _allows(when.region, recipient.region) and _allows(when.tenant, plan.tenant)
     )
@@ -90,7 +100,7 @@ def channel_follows(attempt: Attempt, notification: Notification, facts: Facts) 
             if any(other.stage != "closed" or other.progress for other in state.attempts_on(channel)):
                 return True
         elif not channel_refusal(channel, plan, facts) and any(
-            not address_refusal(channel, destination[0], facts) and eligible(channel, destination, plan, facts)
+            not address_refusal(channel, destination[0], plan, facts) and eligible(channel, destination, plan, facts)
             for destination in destinations(channel, notification, facts)
         ):
             return True

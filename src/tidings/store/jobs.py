@@ -40,3 +40,11 @@ async def next_due(db: Reader, kind: str) -> tuple[float, bytes] | None:
         kind,
     )
     return (rows[0][0], rows[0][1]) if rows else None
+
+
+async def lock_all(db: Session, kind: str) -> list[bytes]:
+    return [row[0] for row in await db.fetch("SELECT document FROM jobs WHERE kind = $1 ORDER BY id FOR UPDATE", kind)]
+
+
+async def delete(db: Session, job_id: str) -> None:
+    await db.execute("DELETE FROM jobs WHERE id = $1", job_id)

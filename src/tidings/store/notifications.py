@@ -1,6 +1,6 @@
 """The `notifications` table, and the large payloads that are kept apart from it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 import msgspec
@@ -160,12 +160,40 @@ async def purge(db: Session, after: int, below: int, done_before: float, dead_be
         done_before,
         dead_before,
     )
-    await db.execute(
-        """
-        DELETE FROM payloads WHERE id = ANY($1)
-            AND NOT EXISTS (SELECT 1 FROM notifications WHERE payload_id = payloads.id)
-        """,
-        list({row[0] for row in deleted if row[0] is not None}),
-    )
+    await _drop_unused_payloads(db, (row[0] for row in deleted))
     last: int = rows[-1][0]
     return last
+
+
+async def wipe(db: Session, ended: Sequence[Notification]) -> None:
+    """Remove their envelopes, and keep their histories."""
+    await db.many("UPDATE notifications SET payload = NULL, payload_id = NULL WHERE id = $1", [(each.id,) for each in ended])
+    await _drop_unused_payloads(db, (each.payload_id for each in ended))
+
+
+async def lock_of_recipient(db: Session, recipient_id: str, limit: int) -> list[Notification]:
+    rows = await db.fetch(
+        f"SELECT {COLUMNS} FROM notifications WHERE recipient_id = $1 ORDER BY id LIMIT $2 FOR UPDATE", recipient_id, limit
+    )
+    return [from_row(row) for row in rows]
+
+
+async def delete(db: Session, locked: Sequence[Notification]) -> None:
+    """With their work, so whatever was pending is never sent."""
+    ids = [each.id for each in locked]
+    await db.execute("DELETE FROM work WHERE notification = ANY($1)", ids)
+    await db.execute("DELETE FROM notifications WHERE id = ANY($1)", ids)
+    await _drop_unused_payloads(db, (each.payload_id for each in locked))
+
+
+async def _drop_unused_payloads(db: Session, payload_ids: Iterable[int | None]) -> None:
+    if ids := sorted({each for each in payload_ids if each}):
+        # Without the lock, two transactions could each see the other's notification as the last to need it.
+        await db.fetch("SELECT id FROM payloads WHERE id = ANY($1) ORDER BY id FOR UPDATE", ids)
+        await db.execute(
+            """
+            DELETE FROM payloads WHERE id = ANY($1)
+                AND NOT EXISTS (SELECT 1 FROM notifications WHERE payload_id = payloads.id)
+            """,
+            ids,
+        )

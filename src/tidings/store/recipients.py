@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from tidings.model.choices import changed_choices
 from tidings.model.recipient import Recipient
+from tidings.store import choices
 from tidings.store.session import Reader, Session
 
 _encode = msgspec.json.Encoder().encode
@@ -32,7 +34,7 @@ async def lock(db: Session, ids: Iterable[str]) -> dict[str, Recipient]:
     return {recipient.id: recipient for recipient in (_decode(row[0]) for row in rows)}
 
 
-async def save(db: Session, changes: Sequence[Change]) -> None:
+async def save(db: Session, changes: Sequence[Change], source: str, now: float) -> None:
     """Write recipients that were read by `lock`. A token that is newly listed is taken from its last owner."""
     # A plain INSERT makes the loser of a race to create someone run again, and so merge rather than overwrite.
     await db.many(
@@ -40,6 +42,7 @@ async def save(db: Session, changes: Sequence[Change]) -> None:
         [(new.id, _encode(new)) for old, new in changes if old is None],
     )
     await _update(db, [new for old, new in changes if old is not None])
+    await choices.add(db, [(new.id, entry) for old, new in changes for entry in changed_choices(old, new, source, now)])
     owners: dict[str, str] = {}
     dropped, losers = [], set()
     for old, new in changes:
@@ -53,6 +56,16 @@ async def save(db: Session, changes: Sequence[Change]) -> None:
     await db.many("DELETE FROM devices WHERE token = $1 AND recipient_id = $2", dropped)
     if owners:
         await _hand_over(db, owners, losers)
+
+
+async def page(db: Reader, after: str, limit: int) -> list[Recipient]:
+    rows = await db.fetch("SELECT document FROM recipients WHERE id > $1 ORDER BY id LIMIT $2", after, limit)
+    return [_decode(row[0]) for row in rows]
+
+
+async def delete(db: Session, recipient: Recipient) -> None:
+    await db.many("DELETE FROM devices WHERE token = $1", [(device.token,) for device in recipient.devices])
+    await db.execute("DELETE FROM recipients WHERE id = $1", recipient.id)
 
 
 async def _hand_over(db: Session, owners: dict[str, str], losers: set[str]) -> None:

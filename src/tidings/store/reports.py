@@ -1,6 +1,5 @@
 """The `reports` table: success events from the application, kept so that one that comes early still counts."""
 
-import hashlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,10 +15,6 @@ class Report(NamedTuple):
     notification_id: str
     name: str
     match_hash: str
-
-
-def match_hash(match: str) -> str:
-    return match and hashlib.blake2s(match.encode(), digest_size=16).hexdigest()
 
 
 async def add(db: Session, reports: Iterable[Report], now: float) -> None:
@@ -57,3 +52,7 @@ async def purge(db: Session, before: float, limit: int) -> bool:
         limit,
     )
     return len(rows) == limit
+
+
+async def forget(db: Session, recipient_id: str) -> None:
+    await db.execute("DELETE FROM reports WHERE recipient_id = $1", recipient_id)

@@ -29,6 +29,7 @@ _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "fullfsync = ON",  # macOS does not reach the disk without it.
+    "secure_delete = ON",  # What is erased or wiped does not linger in free pages.
     "cache_size = -32000",
     "temp_store = MEMORY",
     "wal_autocheckpoint = 8000",

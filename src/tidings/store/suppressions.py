@@ -1,45 +1,61 @@
-"""The `suppressions` table: addresses that nothing is sent to."""
+"""The `suppressions` table. It is keyed by a hash of the address, so that an opt-out outlives an erasure."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 
-import msgspec
+from msgspec.structs import astuple
 
 from tidings.model.recipient import Suppression
 from tidings.store.session import Reader, Session, Where
+from tidings.store.vault import Vault
 
-_COLUMNS = "channel, address, reason, source, created_at"
+_COLUMNS = "channel, address, reason, source, created_at, category"
 
 
-async def add(db: Session, suppressions: Sequence[Suppression]) -> None:
-    """An opt-out is never replaced by a lesser reason."""
+async def add(db: Session, vault: Vault, suppressions: Iterable[Suppression]) -> None:
+    """The first word of each kind is the one that is kept."""
     await db.many(
         f"""
-        INSERT INTO suppressions ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5)
-        ON CONFLICT (address, channel) DO UPDATE SET reason = $3, source = $4, created_at = $5
-        WHERE suppressions.reason <> 'opted_out'
+        INSERT INTO suppressions (address_hash, kind, {_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+        ON CONFLICT DO NOTHING
         """,
-        [msgspec.structs.astuple(suppression) for suppression in suppressions],
+        [
+            (vault.fingerprint(each.address or ""), f"{each.channel}:{each.reason}:{each.category or ''}", *astuple(each))
+            for each in suppressions
+        ],
     )
 
 
-async def on_addresses(db: Reader, addresses: list[str]) -> list[Suppression]:
-    return [
-        Suppression(*row)
-        for row in await db.fetch(f"SELECT {_COLUMNS} FROM suppressions WHERE address = ANY($1)", addresses)
-    ]
+async def on_addresses(db: Reader, vault: Vault, addresses: Iterable[str]) -> dict[tuple[str, str], list[Suppression]]:
+    """By channel and address."""
+    hashes = {vault.fingerprint(address): address for address in addresses}
+    found: dict[tuple[str, str], list[Suppression]] = {}
+    for row in await db.fetch(f"SELECT address_hash, {_COLUMNS} FROM suppressions WHERE address_hash = ANY($1)", list(hashes)):
+        found.setdefault((row[1], hashes[row[0]]), []).append(Suppression(*row[1:]))
+    return found
 
 
-async def page(
-    db: Reader, channel: str | None, address: str | None, after: str | None, limit: int
-) -> list[Suppression]:
-    where = Where().add("channel = $?", channel).add("address = $?", address).add("address > $?", after)
+async def page(db: Reader, where: Where, after: str | None, limit: int) -> list[tuple[str, Suppression]]:
+    """Each with its position, to go on after."""
+    if after:
+        address_hash, _, kind = after.partition(":")
+        where.add("address_hash >= $?", address_hash).add(f"(address_hash > ${len(where.args)} OR kind > $?)", kind)
     rows = await db.fetch(
-        f"SELECT {_COLUMNS} FROM suppressions WHERE {where} ORDER BY address LIMIT {limit:d}", *where.args
+        f"SELECT address_hash, kind, {_COLUMNS} FROM suppressions WHERE {where} ORDER BY 1, 2 LIMIT {limit:d}", *where.args
     )
-    return [Suppression(*row) for row in rows]
+    return [(f"{row[0]}:{row[1]}", Suppression(*row[2:])) for row in rows]
 
 
-async def lift(db: Session, channel: str, address: str) -> bool:
-    return bool(
-        await db.fetch("DELETE FROM suppressions WHERE address = $1 AND channel = $2 RETURNING 1", address, channel)
-    )
+def matching(
+    vault: Vault, channel: str | None, address: str | None, reason: str | None = None, category: str | None = None
+) -> Where:
+    where = Where().add("address_hash = $?", address and vault.fingerprint(address)).add("channel = $?", channel)
+    return where.add("reason = $?", reason).add("category = $?", category)
+
+
+async def lift(db: Session, where: Where) -> bool:
+    return bool(await db.fetch(f"DELETE FROM suppressions WHERE {where} RETURNING 1", *where.args))
+
+
+async def anonymise(db: Session, vault: Vault, addresses: Collection[str]) -> None:
+    hashes = [vault.fingerprint(address) for address in addresses]
+    await db.execute("UPDATE suppressions SET address = NULL WHERE address_hash = ANY($1)", hashes)

@@ -2,47 +2,45 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import astuple
+
 from tidings.model.events import Usage
 from tidings.store.session import Reader, Session, Where
 
 
-async def add(db: Session, totals: Iterable[Usage], node: int, now: float) -> None:
+async def add(db: Session, totals: Iterable[Usage], node: int) -> None:
     await db.many(
         """
-        INSERT INTO usage (minute, node, provider, event_type, calls, accepted, awaited, confirmed, cost)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-        ON CONFLICT (minute, provider, event_type, node) DO UPDATE SET
-            calls = usage.calls + $5, accepted = usage.accepted + $6, awaited = usage.awaited + $7,
-            confirmed = usage.confirmed + $8, cost = usage.cost + $9
+        INSERT INTO usage (
+            provider, event_type, channel, category, minute, calls, accepted, awaited, confirmed, complaints, cost, node)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+        ON CONFLICT (minute, provider, event_type, channel, category, node) DO UPDATE SET
+            calls = usage.calls + $6, accepted = usage.accepted + $7, awaited = usage.awaited + $8,
+            confirmed = usage.confirmed + $9, complaints = usage.complaints + $10, cost = usage.cost + $11
         """,
-        [
-            (
-                _minute(now),
-                node,
-                u.provider,
-                u.event_type,
-                u.calls,
-                u.accepted,
-                u.awaited,
-                u.confirmed,
-                u.cost,
-            )
-            for u in totals
-        ],
+        [(*astuple(total), node) for total in totals],
     )
 
 
 async def totals(db: Reader, since: float | None, until: float | None) -> list[Usage]:
-    """Sums by provider and event type, from the minute of `since` to the one before that of `until`."""
+    """Sums over the minutes from that of `since` to the one before that of `until`."""
     where = Where().add("minute >= $?", since and _minute(since)).add("minute < $?", until and _minute(until))
     rows = await db.fetch(
         f"""
-        SELECT provider, event_type, sum(calls), sum(accepted), sum(awaited), sum(confirmed), sum(cost)
-        FROM usage WHERE {where} GROUP BY 1, 2 ORDER BY 1, 2
+        SELECT provider, event_type, channel, category, min(minute),
+            sum(calls), sum(accepted), sum(awaited), sum(confirmed), sum(complaints), sum(cost)
+        FROM usage WHERE {where} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4
         """,
         *where.args,
     )
     return [Usage(*row) for row in rows]
+
+
+async def purge(db: Session, before: float) -> None:
+    """An hour at a time, so that it stays small after a long pause."""
+    await db.execute(
+        "DELETE FROM usage WHERE minute < $1 AND minute < (SELECT min(minute) + 60 FROM usage)", _minute(before)
+    )
 
 
 def _minute(seconds: float) -> int:

@@ -7,7 +7,7 @@ import hashlib
 import os
 
 from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM, AESSIV
 
 from tidings.model.errors import CannotStart
 from tidings.store.session import Session
@@ -18,6 +18,7 @@ NONCE_BYTES = 12
 class Vault:
     def __init__(self, key: bytes) -> None:
         self._cipher = AESGCM(hashlib.blake2s(key, person=b"seal").digest())
+        self._link_cipher = AESSIV(hashlib.blake2b(key, person=b"link").digest())
         self._signing_key = hashlib.blake2s(key, person=b"sign").digest()
 
     def seal(self, plain: bytes) -> bytes:
@@ -29,6 +30,20 @@ class Vault:
 
     def sign(self, message: bytes, size: int = 32) -> bytes:
         return hashlib.blake2s(message, key=self._signing_key, digest_size=size).digest()
+
+    def fingerprint(self, text: str) -> str:
+        """Recognises an id or an address again, without keeping it."""
+        return self.sign(b"fingerprint:" + text.encode(), 16).hex()
+
+    def disguise(self, plain: bytes) -> bytes:
+        """Encrypts the same bytes in the same way each time, so that a repeated message is identical."""
+        return self._link_cipher.encrypt(plain, None)
+
+    def reveal(self, disguised: bytes) -> bytes | None:
+        try:
+            return self._link_cipher.decrypt(disguised, None)
+        except (InvalidTag, ValueError):
+            return None
 
 
 async def open_vault(db: Session, secret_key: str) -> Vault:

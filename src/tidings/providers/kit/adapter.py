@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from tidings.config.provider import ProviderSettings
 from tidings.model.clock import Clock
-from tidings.model.delivery import Callback, Delivery
+from tidings.model.delivery import Callback, Delivery, Heard
 from tidings.model.errors import NotFound
-from tidings.model.outcome import Outcome, Receipt
+from tidings.model.outcome import Outcome
 from tidings.providers.kit.transport import Transport
 
 S = TypeVar("S", bound=ProviderSettings)
@@ -29,7 +29,7 @@ class Provider(ABC, Generic[S]):
     async def send(self, delivery: Delivery[Any]) -> Outcome:
         """Make one call. Whatever the vendor or the network does is an outcome, not an exception."""
 
-    def read_callback(self, callback: Callback) -> list[Receipt]:
+    async def read_callback(self, callback: Callback) -> Heard:
         """Verify a callback and say what it reports. Raises `Forbidden` when its signature is bad."""
         raise NotFound("provider", "this provider sends no callbacks")
 

@@ -74,25 +74,32 @@ def _notifications() -> None:
 def _people() -> None:
     op.create_table("recipients", key("id", Text), *required(document=Bytes))
     op.create_table("devices", key("token", Text), *required(recipient_id=Text))
+    op.create_table("choices", key("id", RowId, serial=True), *required(recipient_id=Text, document=Bytes))
+    op.create_index("choices_by_recipient", "choices", ["recipient_id", "id"])
+    op.create_table("erased", key("id_hash", Text), *required(choices=Bytes, erased_at=Time))
     op.create_table(
         "suppressions",
-        key("address", Text),
-        key("channel", Text),
-        *required(reason=Text, source=Text, created_at=Time),
+        key("address_hash", Text),
+        key("kind", Text),
+        *required(channel=Text, reason=Text, source=Text, created_at=Time),
+        *optional(address=Text, category=Text),
     )
 
 
 def _operations() -> None:
     op.create_table("nodes", key("id", Int, serial=True), *required(seen_at=Time), sqlite_autoincrement=True)
     op.create_table("gates", key("provider", Text), *optional(paused_at=Time))
+    op.create_table("holds", key("category", Text), *required(changed_at=Time), *optional(why=Text))
+    op.create_table("nonces", key("id", Text), *required(body_hash=Bytes, created_at=Time))
+    op.create_index("nonces_by_age", "nonces", ["created_at"])
     op.create_table("jobs", key("id", Text), *required(kind=Text, document=Bytes), *optional(due_at=Time))
     op.create_table(
         "usage",
         key("minute", Int),
         key("provider", Text),
-        key("event_type", Text),
+        *(key(name, Text) for name in ("event_type", "channel", "category")),
         key("node", Int),
-        *required(calls=Int, accepted=Int, awaited=Int, confirmed=Int, cost=Amount),
+        *required(calls=Int, accepted=Int, awaited=Int, confirmed=Int, complaints=Int, cost=Amount),
         sqlite_with_rowid=False,
     )
     op.create_table(

@@ -1,0 +1,30 @@
+"""The links with which a person unsubscribes, or opens their preference page. They do not expire."""
+
+import base64
+from typing import NamedTuple
+
+import msgspec
+
+from tidings.engine.parts import Parts
+
+
+class Link(NamedTuple):
+    recipient_id: str
+    category: str
+
+
+def link_urls(link: Link, parts: Parts) -> dict[str, str]:
+    """`unsubscribe_url` and `preferences_url`. There are none without a public URL."""
+    if parts.config.public_url is None:
+        return {}
+    token = base64.urlsafe_b64encode(parts.vault.disguise(msgspec.json.encode(link))).decode().rstrip("=")
+    base = parts.config.public_url.rstrip("/")
+    return {"unsubscribe_url": f"{base}/unsubscribe/{token}", "preferences_url": f"{base}/preferences/{token}"}
+
+
+def read_link(token: str, parts: Parts) -> Link | None:
+    try:
+        plain = parts.vault.reveal(base64.urlsafe_b64decode(token + "=="))
+    except ValueError:
+        return None
+    return None if plain is None else msgspec.json.decode(plain, type=Link)
