@@ -17,6 +17,7 @@ from tidings.providers.kit.transport import Transport
 from tidings.services import versions
 from tidings.services.bundle import Services
 from tidings.services.check import Checked
+from tidings.services.complaints import ComplaintGuard
 from tidings.services.keys import Keys
 from tidings.services.providers import SilenceWatch
 from tidings.services.receipts import Receipts
@@ -65,17 +66,16 @@ async def running(
             stack.push_async_callback(adapters[name].close)
             return adapters[name]
 
-        async def find_removed(name: str) -> Provider[Any] | None:
-            if name not in adapters and (settings := await versions.removed_provider(parts, name)):
-                open_adapter(name, settings)
-            return adapters.get(name)
+        def find_removed(name: str) -> Provider[Any] | None:
+            return adapters.get(name) or (open_adapter(name, removed[name]) if name in removed else None)
 
+        removed = await versions.removed_providers(parts)
         configured = {name: open_adapter(name, settings) for name, settings in parts.config.providers.items()}
         engine = Engine(parts, configured, sends=role != "api")
-        replays = Replays(engine)
-        engine.chores += [replays, Retention(parts), SilenceWatch(engine)]
+        replays, guard = Replays(engine), ComplaintGuard(engine)
+        engine.chores += [replays, guard, Retention(parts), SilenceWatch(engine)]
         await engine.start()
         try:
-            yield Services(parts, engine, Keys(parts, api_key), Receipts(engine, find_removed), replays)
+            yield Services(parts, engine, Keys(parts, api_key), guard, Receipts(engine, guard, find_removed), replays)
         finally:
             await engine.stop()

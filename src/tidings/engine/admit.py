@@ -12,6 +12,7 @@ from tidings.model.profile import Profile
 from tidings.model.recipient import Recipient
 from tidings.model.state import STATE_VERSION, Notification, Plan, State
 from tidings.store import erased, notifications, recipients
+from tidings.store.vault import Vault
 
 _WAKE = Wake()
 
@@ -53,6 +54,21 @@ async def admit(ledger: Ledger, admissions: Sequence[Admission]) -> list[Admitte
     return results
 
 
+def recipient_for(addressee: Addressee, known: Recipient | None, plan: Plan, vault: Vault, now: float, *, erased: bool) -> Recipient:
+    """Who the envelope is for, with what it says of them inline."""
+    recipient_id = addressee.recipient_id
+    if erased:
+        raise Gone(addressee.field, f"`{recipient_id}` was erased; only a PUT of the recipient brings them back")
+    if addressee.profile:
+        try:
+            return merged(known or Recipient(recipient_id), addressee.profile, "inline", vault, now)
+        except Refusal as refusal:
+            raise refusal.under(addressee.field) from refusal
+    if known is None and plan.to is None:
+        raise Refusal(addressee.field, f"no recipient has the id `{recipient_id}`; PUT one first, or send `recipient` inline")
+    return known or Recipient(recipient_id)
+
+
 class _Batch:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -71,7 +87,7 @@ class _Batch:
         if inline := {one.recipient_id for each in admissions for one in each.addressees if one.profile}:
             self._stored = await recipients.lock(db, inline)
         await self._ledger.people.load_recipients(recipient_id for _, recipient_id in identities)
-        strangers = {recipient_id for _, recipient_id in identities if not self._ledger.people.exists(recipient_id)}
+        strangers = {recipient_id for _, recipient_id in identities if self._ledger.people.find(recipient_id) is None}
         self._erased = await erased.among(db, self._ledger.parts.vault, strangers)
 
     def take(self, admission: Admission) -> Admitted:
@@ -108,20 +124,11 @@ class _Batch:
             await self._supersede(newer)
 
     def _check(self, addressee: Addressee, admission: Admission, profiles: dict[str, Recipient]) -> None:
-        ledger, recipient_id = self._ledger, addressee.recipient_id
-        if recipient_id in self._erased:
-            raise Gone(addressee.field, f"`{recipient_id}` was erased; only a PUT of the recipient brings them back")
+        ledger, key = self._ledger, addressee.recipient_id
+        known = self._merged.get(key) or (self._stored.get(key) if addressee.profile else ledger.people.find(key))
+        recipient = recipient_for(addressee, known, admission.plan, ledger.parts.vault, ledger.now, erased=key in self._erased)
         if addressee.profile:
-            current = self._merged.get(recipient_id) or self._stored.get(recipient_id) or Recipient(recipient_id)
-            try:
-                profiles[recipient_id] = merged(current, addressee.profile, "inline", ledger.parts.vault, ledger.now)
-            except Refusal as refusal:
-                raise refusal.under(addressee.field) from refusal
-        elif not (ledger.people.exists(recipient_id) or recipient_id in self._merged or admission.plan.to):
-            raise Refusal(
-                addressee.field,
-                f"no recipient has the id `{recipient_id}`; PUT one first, or send `recipient` inline",
-            )
+            profiles[key] = recipient
 
     def _create(self, admission: Admission, addressees: list[Addressee]) -> list[int]:
         ledger = self._ledger

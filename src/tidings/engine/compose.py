@@ -10,9 +10,13 @@ from tidings.engine.claim import Ticket
 from tidings.engine.parts import Parts
 from tidings.engine.profiles import credentials
 from tidings.engine.tokens import call_token
-from tidings.model.content import Contents
+from tidings.model.content import Content, Contents, EmailContent
 from tidings.model.delivery import Delivery
 from tidings.model.envelope import Envelope
+from tidings.engine.links import Link, link_urls
+from tidings.model.recipient import Recipient
+from tidings.model.state import Attempt, Notification
+from tidings.model.words import Channel
 from tidings.store import configs, notifications
 from tidings.store.session import Reader
 from tidings.templates.library import Library
@@ -22,9 +26,9 @@ _decode_envelope = msgspec.json.Decoder(Envelope).decode
 
 
 class Composer:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, library: Library) -> None:
         self._parts = parts
-        self._libraries = {parts.config_version: Library(parts.config.templates)}
+        self._libraries = {parts.config_version: library}
         self._callbacks = f"{(parts.config.public_url or '').rstrip('/')}/callbacks"
 
     async def gather(self, db: Reader, tickets: Sequence[Ticket]) -> None:
@@ -37,27 +41,61 @@ class Composer:
                 self._libraries[version] = Library(msgspec.json.decode(templates, type=dict[str, Contents]))
 
     def compose(self, ticket: Ticket) -> Delivery[Any]:
-        notification, vault = ticket.notification, self._parts.vault
-        attempt = notification.state.attempts[ticket.slot]
-        envelope = _decode_envelope(ticket.payload)  # Decoded afresh, so templates get a copy.
+        notification, recipient, vault = ticket.notification, ticket.recipient, self._parts.vault
+        attempt, settings = notification.state.attempts[ticket.slot], ticket.outlet.settings
         library = self._libraries[notification.config_version]
+        content, envelope = content_for(attempt.channel, notification, ticket.payload, recipient, library, self._parts)
         delivery = Delivery(
             channel=attempt.channel,
             address=attempt.address,
-            content=message_for(attempt.channel, notification, envelope, ticket.recipient, library),
+            content=content,
             priority=notification.state.plan.priority,
             notification_id=notification.notification_id,
             attempt_id=hashlib.blake2s(notification.attempt_key(attempt).encode(), digest_size=16).hexdigest(),
-            token=call_token(notification.id, ticket.slot, ticket.call, vault),
+            token=call_token(notification.id, ticket.slot, _named_call(ticket, attempt), vault),
             created_at=notification.created_at,
             expires_at=ticket.expires_at,
             expiry_is_set=notification.state.plan.expires_at is not None,
+            locale=recipient.locale,
         )
         if envelope.overrides:
-            delivery.overrides = envelope.overrides.get(ticket.outlet.settings.type, {})
+            delivery.overrides = envelope.overrides.get(settings.type, {})
         if attempt.calls[ticket.call].confirmable:
             delivery.callback_url = f"{self._callbacks}/{ticket.outlet.name}/{delivery.token}"
-        if attempt.channel == "webhook":
-            secret = credentials(next(each for each in ticket.recipient.webhooks if each.url == attempt.address), vault)
-            delivery.secrets, delivery.headers = secret.secrets, secret.headers
+        match attempt.channel:
+            case "webhook":
+                held = credentials(next(each for each in recipient.webhooks if each.url == attempt.address), vault)
+                delivery.secrets, delivery.headers = held.secrets, held.headers
+            case "push":
+                delivery.keys = next(each.keys for each in recipient.devices if each.token == attempt.address)
+            case "email":
+                delivery.attachments = envelope.attachments
+            case "chat":
+                delivery.address = recipient.chat.get(ticket.outlet.name, "")
         return delivery
+
+
+def content_for(channel: Channel, notification: Notification, payload: bytes, recipient: Recipient, library: Library, parts: Parts) -> tuple[Content, Envelope]:
+    """The message as it is sent, and the envelope that it came from. Raises `RenderError`."""
+    envelope, category = _decode_envelope(payload), notification.state.plan.category
+    links = {} if channel == "webhook" else link_urls(Link(recipient.id, category), parts)
+    content = message_for(channel, notification, envelope, recipient, library, links)
+    if isinstance(content, EmailContent) and links and not parts.config.category(category).required:
+        content = _with_one_click(content, links["unsubscribe_url"])
+    return content, envelope
+
+
+def _with_one_click(content: EmailContent, url: str) -> EmailContent:
+    """RFC 8058, unless the template has a link of its own."""
+    if any(name.lower() == "list-unsubscribe" and value for name, value in content.headers.items()):
+        return content
+    others = {name: value for name, value in content.headers.items() if not name.lower().startswith("list-unsubscribe")}
+    ours = {"List-Unsubscribe": f"<{url}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
+    return msgspec.structs.replace(content, headers=others | ours)
+
+
+def _named_call(ticket: Ticket, attempt: Attempt) -> int:
+    """A receiver that drops repeats needs them identical, so they all carry the first one's token."""
+    if ticket.call == attempt.first_call or not ticket.outlet.settings.drops_repeats:
+        return ticket.call
+    return next(index for index in range(attempt.first_call, ticket.call + 1) if attempt.calls[index].provider == ticket.outlet.name)

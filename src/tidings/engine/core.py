@@ -26,6 +26,7 @@ from tidings.model.work import lane_of
 from tidings.providers.kit.adapter import Provider
 from tidings.store import gates, holds, work
 from tidings.store.session import Session
+from tidings.templates.library import Library
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -48,6 +49,7 @@ class Engine:
     def __init__(self, parts: Parts, adapters: Mapping[str, Provider[Any]], *, sends: bool = True) -> None:
         self.parts = parts
         self.outlets = {name: outlet_for(name, adapter) for name, adapter in adapters.items()}
+        self.library = Library(parts.config.templates)
         self.watchers = Watchers()
         self.chores: list[Chore] = []
         self.healthy = True
@@ -56,7 +58,7 @@ class Engine:
         self._stopping = False
         self._lease = Lease(parts)
         self._mailbox = Mailbox()
-        composer = Composer(parts)
+        composer = Composer(parts, self.library)
         sender = Sender(composer, self._lease, parts.clock, self._report)
         self._crew = Crew(Claimer(parts.config, self.outlets), Sweeper(), composer, sender)
         self._wakeup = asyncio.Event()

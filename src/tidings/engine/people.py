@@ -38,10 +38,9 @@ class People:
         awaited: dict[int, list[Report]] = {}
         for notification in notifications:
             plan = notification.state.plan
-            recipient = self._recipients[notification.recipient_id]
+            recipient = self.find(notification.recipient_id) or _NOBODY
             for channel in plan.channels:
-                known = recipient if isinstance(recipient, Recipient) else _NOBODY
-                if address := own_address(channel, plan, known):
+                if address := own_address(channel, plan, recipient):
                     addresses.add(address_key(address))
             if plan.until not in LEVELS:
                 awaited[notification.id] = _reports_that_would_count(notification)
@@ -51,8 +50,14 @@ class People:
             on_record = await reports.among(self._db, [report for each in awaited.values() for report in each])
             self._succeeded.update(row_id for row_id, each in awaited.items() if on_record.intersection(each))
 
-    def exists(self, recipient_id: str) -> bool:
-        return self._recipients[recipient_id] is not None
+    def find(self, recipient_id: str) -> Recipient | None:
+        """One whose document cannot be read exists, and fails when policy needs them."""
+        recipient = self._recipients[recipient_id]
+        return Recipient(recipient_id) if isinstance(recipient, Exception) else recipient
+
+    def assume(self, recipient: Recipient) -> None:
+        """Take this in place of what is stored, for a send that is only imagined."""
+        self._recipients[recipient.id] = recipient
 
     def facts(self, notification: Notification, effects: list[Effect]) -> Facts:
         recipient = self._recipients[notification.recipient_id] or Recipient(notification.recipient_id)

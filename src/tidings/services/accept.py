@@ -9,6 +9,7 @@ from msgspec import UNSET
 from tidings.config.settings import Config
 from tidings.engine.admit import Addressee, Admission, Admitted
 from tidings.engine.core import Engine
+from tidings.engine.parts import Parts
 from tidings.model.addresses import normal_phone
 from tidings.model.envelope import Envelope
 from tidings.model.errors import Refusal, suggestion
@@ -20,11 +21,13 @@ _encode = msgspec.json.Encoder().encode
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-def submit(
-    engine: Engine, envelope: Envelope, idempotency_key: str | None = None
-) -> "asyncio.Future[Admitted | Exception]":
+def submit(engine: Engine, envelope: Envelope, idempotency_key: str | None = None) -> "asyncio.Future[Admitted | Exception]":
     """Check an envelope and hand it to the engine. Those submitted together share a commit."""
-    parts = engine.parts
+    return engine.admit(admission_for(envelope, engine.parts, idempotency_key))
+
+
+def admission_for(envelope: Envelope, parts: Parts, idempotency_key: str | None = None) -> Admission:
+    """Every check that needs no database."""
     config = parts.config
     if envelope.to and envelope.to.phone is not None:
         envelope.to.phone = normal_phone(envelope.to.phone, config.default_region, "to.phone")
@@ -35,15 +38,15 @@ def submit(
         envelope, notification_id=None, recipient_id=None, recipient=None, recipients=None
     )
     workflow = config.workflows.get(envelope.event_type)
-    admission = Admission(
+    return Admission(
         envelope.notification_id or idempotency_key or parts.ids.public_id("ntf"),
         envelope.event_type,
         plan,
         _encode(message),
-        _addressees(envelope, hashlib.blake2s(_canonical(message), digest_size=16).digest(), config),
+        # The hash is keyed, since a plain one of a six-digit code would give the code away.
+        _addressees(envelope, parts.vault.sign(_canonical(message), 16), config),
         workflow is not None and workflow.supersede,
     )
-    return engine.admit(admission)
 
 
 async def accept(engine: Engine, envelope: Envelope, idempotency_key: str | None = None) -> Admitted:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tidings.engine.core import Engine
 from tidings.engine.parts import Parts
+from tidings.services.complaints import ComplaintGuard
 from tidings.services.keys import Keys
 from tidings.services.receipts import Receipts
 from tidings.services.replay import Replays
@@ -14,5 +15,6 @@ class Services:
     parts: Parts
     engine: Engine
     keys: Keys
+    complaints: ComplaintGuard
     receipts: Receipts
     replays: Replays

@@ -4,7 +4,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -20,7 +19,7 @@ from tidings.policy.conclusion import dead_cause
 from tidings.services import paging
 from tidings.services.batches import change_each
 from tidings.services.paging import Page, Paging
-from tidings.services.views import History, history
+from tidings.services.views import History, event_view, history
 from tidings.store import notifications, search
 
 GROUPS = 200
@@ -130,5 +129,5 @@ def _view(notification: Notification, payload: bytes) -> DeadLetter:
             expires_at,
             notification.config_version,
         ),
-        event=msgspec.json.decode(payload),
+        event=event_view(notification, payload),
     )

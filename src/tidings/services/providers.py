@@ -37,6 +37,7 @@ class Health(Struct):
 class CostLine(Struct):
     provider: str
     event_type: str
+    channel: str
     calls: int
     accepted: int
     cost: float
@@ -73,7 +74,7 @@ async def costs(engine: Engine, since: datetime | None, until: datetime | None) 
         round(sum(each.cost for each in totals), 6),
         _sum_by("provider", "cost", totals),
         _sum_by("event_type", "cost", totals),
-        [CostLine(each.provider, each.event_type, each.calls, each.accepted, round(each.cost, 6)) for each in totals],
+        [CostLine(each.provider, each.event_type, each.channel, each.calls, each.accepted, round(each.cost, 6)) for each in totals],
     )
 
 

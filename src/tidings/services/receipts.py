@@ -1,40 +1,86 @@
-"""Takes vendors' callbacks. A receipt is verified, and on disk before it is acknowledged."""
+"""Takes vendors' callbacks. What one says is verified, and on disk before it is acknowledged."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import hashlib
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from tidings.engine.core import Engine
 from tidings.engine.tokens import read_call_token
-from tidings.model.delivery import Callback
-from tidings.model.errors import NotFound
+from tidings.model.addresses import normal_email, normal_phone
+from tidings.model.delivery import Callback, Choice, Heard
+from tidings.model.errors import Forbidden, NotFound, Refusal
 from tidings.model.events import Signalled
+from tidings.model.outcome import Receipt
+from tidings.model.recipient import Suppression, address_key
+from tidings.policy.lessons import suppression_reason
 from tidings.providers.kit.adapter import Provider
+from tidings.services.complaints import ComplaintGuard
+from tidings.store import nonces, suppressions
+from tidings.store.session import Session
 
-FindRemoved = Callable[[str], Awaitable[Provider[Any] | None]]
+FindRemoved = Callable[[str], Provider[Any] | None]
 
 
 class Receipts:
-    def __init__(self, engine: Engine, find_removed: FindRemoved) -> None:
+    def __init__(self, engine: Engine, guard: ComplaintGuard, find_removed: FindRemoved) -> None:
         self._engine = engine
+        self._parts = engine.parts
+        self._guard = guard
         self._find_removed = find_removed
 
-    async def take(
-        self, provider: str, token: str, method: str, target: str, headers: Mapping[str, str], body: bytes
-    ) -> None:
+    async def take(self, provider: str, token: str, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Heard:
         """`target` is the raw path and query below the public URL, which is what the vendor signed."""
-        engine, vault = self._engine, self._engine.parts.vault
-        public_url = engine.parts.config.public_url
-        place = read_call_token(token, vault)
-        adapter = engine.outlets[provider].adapter if provider in engine.outlets else None
-        # Only a token of ours makes it worth looking through old configs.
-        adapter = adapter or (await self._find_removed(provider) if place else None)
-        if adapter is None or public_url is None:
+        engine, parts = self._engine, self._parts
+        adapter = engine.outlets[provider].adapter if provider in engine.outlets else self._find_removed(provider)
+        if adapter is None or parts.config.public_url is None:
             raise NotFound("provider", "no provider of this name takes callbacks")
-        callback = Callback(method=method, url=public_url.rstrip("/") + target, headers=headers, body=body)
-        events = []
-        for receipt in adapter.read_callback(callback):
-            about = read_call_token(receipt.token, vault) if receipt.token else place
-            receipt.token = None
-            if about:
-                events.append((about[0], Signalled(about[1], about[2], provider, receipt)))
+        url = parts.config.public_url.rstrip("/") + target
+        heard = await adapter.read_callback(Callback(method=method, url=url, headers=headers, body=body))
+        events, strays = [], []
+        for receipt in heard.receipts:
+            if place := read_call_token(receipt.token or token, parts.vault):
+                events.append((place[0], Signalled(place[1], place[2], provider, receipt)))
+            elif stray := self._suppression_from(receipt, provider):
+                strays.append(stray)
+        if heard.nonce or heard.choices or strays:
+            await parts.store.write(partial(self._keep, provider, heard, strays, body))
         await engine.record(events)
+        if any(receipt.kind == "complaint" for receipt in heard.receipts):
+            self._guard.look_soon()
+        return heard
+
+    async def _keep(self, provider: str, heard: Heard, strays: list[Suppression], body: bytes, db: Session) -> None:
+        vault, now = self._parts.vault, self._parts.clock.now()
+        if heard.nonce:
+            digest = hashlib.sha256(body).digest()
+            if await nonces.first_body(db, vault.fingerprint(f"{provider}:{heard.nonce}"), digest, now) != digest:
+                raise Forbidden("signature", "has already been used, with another body")
+        await suppressions.add(db, vault, strays)
+        for choice in heard.choices:
+            await self._heed(db, choice, provider)
+
+    async def _heed(self, db: Session, choice: Choice, provider: str) -> None:
+        vault, address = self._parts.vault, _key(choice.address)
+        if address is None:
+            return
+        if choice.stop:
+            now = self._parts.clock.now()
+            await suppressions.add(db, vault, [Suppression(choice.channel, address, "opted_out", provider, now, choice.category)])
+        else:
+            await suppressions.lift(db, suppressions.matching(vault, choice.channel, address, "opted_out", choice.category))
+
+    def _suppression_from(self, receipt: Receipt, provider: str) -> Suppression | None:
+        """A bounce of mail that something else sent through the same account still tells of the address."""
+        reason, address = suppression_reason(receipt, "email"), _key(receipt.address or "")
+        if reason and address and "@" in address:
+            return Suppression("email", address, reason, provider, self._parts.clock.now(), receipt.category)
+        return None
+
+
+def _key(address: str) -> str | None:
+    """None for a sender that nobody could be stored as, such as a short code."""
+    try:
+        return address_key(normal_email(address) if "@" in address else normal_phone(address_key(address), None))
+    except Refusal:
+        return None

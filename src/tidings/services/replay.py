@@ -15,6 +15,7 @@ from tidings.engine.ledger import Ledger
 from tidings.engine.parts import Parts
 from tidings.engine.people import People
 from tidings.model.clock import moment
+from tidings.model.decoding import from_json
 from tidings.model.envelope import Envelope
 from tidings.model.errors import NotFound, Refusal
 from tidings.model.events import Replay
@@ -127,6 +128,13 @@ class Replays:
             await _sort_out(job, found, store, people, self._parts)
 
 
+async def forget(db: Session, recipient_id: str) -> None:
+    """Delete the replays that were for this one recipient, and so name them."""
+    for job in map(_decode, await jobs.lock_all(db, KIND)):
+        if job.progress.filter.recipient_id == recipient_id:
+            await jobs.delete(db, job.id)
+
+
 async def _advance(seen: _Job, ids: list[int], last: bool, ledger: Ledger) -> None:
     job = _decode(await jobs.lock(ledger.db, KIND, seen.id))
     if job.progress.status != "running" or job.cursor != seen.cursor:
@@ -163,10 +171,10 @@ async def _sort_out(
 
 
 def _replay_event(job: _Job, notification: Notification, payload: bytes, parts: Parts) -> Replay:
-    envelope = msgspec.json.decode(payload, type=Envelope)
     try:
+        envelope = from_json(payload, Envelope)
         plan, version = plan_for(envelope, parts.config, notification.created_at), parts.config_version
-    except Refusal:  # Its workflow or template has gone, so it keeps the one that it had.
+    except Refusal:  # Its workflow, template or payload has gone, so it keeps the one that it had.
         plan, version = notification.state.plan, notification.config_version
     return Replay(job.started_at, plan, version, job.progress.unconfirmed)
 

@@ -2,11 +2,14 @@
 
 from tidings.engine.parts import Parts
 from tidings.model.ids import first_id_at
+from tidings.model.units import SECONDS
 from tidings.services.batches import BATCH
-from tidings.store import notifications, reports
+from tidings.store import nonces, notifications, reports, usage
 from tidings.store.session import Session
 
 PASS_INTERVAL = 600
+USAGE_KEPT = 400 * SECONDS["d"]  # Counts and costs name nobody, and a year of them can be compared.
+NONCES_KEPT = 3 * SECONDS["d"]  # Longer than any adapter takes a signature as fresh.
 
 
 class Retention:
@@ -22,7 +25,11 @@ class Retention:
         async def purge(db: Session) -> int | None:
             below = first_id_at(max(done_before, dead_before))
             cursor = await notifications.purge(db, self._cursor, below, done_before, dead_before, BATCH)
-            return self._cursor if cursor is None and await reports.purge(db, done_before, BATCH) else cursor
+            if cursor is not None:
+                return cursor
+            await usage.purge(db, now - USAGE_KEPT)
+            more = await reports.purge(db, done_before, BATCH) or await nonces.purge(db, now - NONCES_KEPT, BATCH)
+            return self._cursor if more else None
 
         cursor = await self._parts.store.write(purge)
         self._cursor = cursor or 0

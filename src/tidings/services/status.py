@@ -38,7 +38,7 @@ async def report(engine: Engine, notification_id: str, recipient_id: str | None,
         counts = dict(Counter[str](each.state.status for each in rows))
     if not counts:
         raise NotFound("notification_id", f"no notification has the id `{notification_id}`")
-    return Report(notification_id, counts, [history(each) for each in rows], cursor)
+    return Report(notification_id, counts, [history(each, engine.obstacle) for each in rows], cursor)
 
 
 async def find(engine: Engine, criteria: SearchFilter, page: Paging) -> Page[Summary]:

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct
 
 from tidings.config.settings import Config, UntilEvent
@@ -67,7 +66,7 @@ def _to_keep(event: AppEvent, config: Config) -> list[reports.Report]:
         raise refusals[0]
     ids = (event.recipient_id or "", event.notification_id or "")
     return [
-        reports.Report(*ids, event.name, reports.match_hash(match))
+        reports.Report(*ids, event.name, match)
         for match in matches
         if match or event.notification_id
     ]
@@ -90,7 +89,5 @@ def _concerns(event: AppEvent, notification: Notification) -> bool:
         return event.notification_id is not None or under_way
     if state.plan.until != event.name:
         return False
-    keys = list(msgspec.json.decode(state.plan.match or "{}"))
-    return all(event.data.get(key) is not None for key in keys) and match_key(keys, event.data) == (
-        state.plan.match or ""
-    )
+    keys = state.plan.match_keys
+    return all(event.data.get(key) is not None for key in keys) and match_key(keys, event.data) == state.plan.match

@@ -1,6 +1,8 @@
 """Numbers each config that the server has run, so that work in flight outlives a change."""
 
 import os
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -24,14 +26,13 @@ async def record(db: Session, checked: Checked, vault: Vault, now: float) -> int
     return await configs.record(db, vault.sign(document + templates), templates, vault.seal(document), now)
 
 
-async def removed_provider(parts: Parts, name: str) -> ProviderSettings | None:
-    """The last settings of a provider that is no longer configured, if its secrets are still to be had."""
+async def removed_providers(parts: Parts) -> dict[str, ProviderSettings]:
+    """The last settings of providers that are no longer configured, where their secrets are still to be had."""
+    entries: dict[str, Any] = {}
     for sealed in await configs.recent_documents(parts.store, VERSIONS_SEARCHED):
-        providers = msgspec.json.decode(parts.vault.unseal(sealed)).get("providers") or {}
-        if name in providers:
-            try:
-                settings: ProviderSettings = build_entry("providers", name, providers[name], settings_class, os.environ)
-            except Refusal:
-                return None
-            return settings
-    return None
+        entries = (msgspec.json.decode(parts.vault.unseal(sealed)).get("providers") or {}) | entries
+    removed = {}
+    for name in entries.keys() - parts.config.providers.keys():
+        with suppress(Refusal):
+            removed[name] = build_entry("providers", name, entries[name], settings_class, os.environ)
+    return removed

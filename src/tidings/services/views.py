@@ -1,15 +1,20 @@
 """A notification as callers see it."""
 
+from collections.abc import Callable
 from datetime import datetime
+from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from tidings.model.clock import moment
 from tidings.model.outcome import OutcomeKind, ReceiptKind
-from tidings.model.state import Attempt, Call, Notification
+from tidings.model.state import Attempt, Call, Notification, State
 from tidings.model.words import MILESTONES, Channel, Priority, Status
 from tidings.services.timeline import Entry, timeline
+
+Obstacle = Callable[[Attempt, State], str | None]
 
 
 class ReceiptView(Struct):
@@ -34,7 +39,7 @@ class CallView(Struct):
 
 
 class AttemptView(Struct):
-    """A notification on one channel to one destination."""
+    """A notification on one channel to one destination. `waiting_for` is what holds it up, if anything does."""
 
     key: str
     channel: Channel
@@ -42,6 +47,7 @@ class AttemptView(Struct):
     status: str
     reason: str | None
     next_try_at: datetime | None
+    waiting_for: str | None
     calls: list[CallView]
 
 
@@ -81,12 +87,22 @@ def summary(notification: Notification) -> Summary:
     )
 
 
-def history(notification: Notification) -> History:
-    attempts = [_attempt(attempt, notification) for attempt in notification.state.attempts]
+def history(notification: Notification, obstacle: Obstacle | None = None) -> History:
+    attempts = [_attempt(attempt, notification, obstacle) for attempt in notification.state.attempts]
     return History(**asdict(summary(notification)), attempts=attempts, timeline=timeline(notification))
 
 
-def _attempt(attempt: Attempt, notification: Notification) -> AttemptView:
+def event_view(notification: Notification, payload: bytes) -> dict[str, Any]:
+    """The envelope, less its recipients and the bytes of its attachments."""
+    if notification.state.plan.sensitive:
+        return {"event_type": notification.event_type}
+    event: dict[str, Any] = msgspec.json.decode(payload)
+    for attachment in event.get("attachments", ()):
+        del attachment["content"]
+    return event
+
+
+def _attempt(attempt: Attempt, notification: Notification, obstacle: Obstacle | None) -> AttemptView:
     next_try_at = moment(attempt.due_at) if attempt.stage == "waiting" and attempt.due_at else None
     return AttemptView(
         notification.attempt_key(attempt),
@@ -95,6 +111,7 @@ def _attempt(attempt: Attempt, notification: Notification) -> AttemptView:
         _attempt_status(attempt),
         attempt.end.reason if attempt.end else None,
         next_try_at,
+        obstacle(attempt, notification.state) if obstacle and next_try_at else None,
         [_call(call) for call in attempt.calls],
     )
 

@@ -11,7 +11,7 @@ import msgspec
 from tidings.config.provider import HttpSettings
 from tidings.model.clock import Clock
 from tidings.model.content import SmsContent
-from tidings.model.delivery import Callback, Delivery
+from tidings.model.delivery import Callback, Delivery, Heard
 from tidings.model.errors import Forbidden, Refusal, suggestion
 from tidings.model.outcome import Fault, Outcome, Receipt, refused
 from tidings.providers.kit.adapter import Provider
@@ -98,7 +98,7 @@ class SmsProvider(Provider[S]):
             return error.outcome
         return self.read_reply(reply)
 
-    def read_callback(self, callback: Callback) -> list[Receipt]:
+    async def read_callback(self, callback: Callback) -> Heard:
         try:
             signed = self.is_signed(callback)
             receipt = self.read_receipt(callback) if signed else None
@@ -107,7 +107,7 @@ class SmsProvider(Provider[S]):
         if not signed:
             raise Forbidden("signature", "is missing or wrong; check `public_url` and the signing secret")
         # With no message id, a receipt could not be checked against its call.
-        return [receipt] if receipt and receipt.vendor_id else []
+        return Heard(receipts=[receipt] if receipt and receipt.vendor_id else [])
 
     def failure(
         self,
