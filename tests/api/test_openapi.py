@@ -33,7 +33,13 @@ def test_the_document_is_valid_and_its_names_are_clean():
 @only_sqlite
 async def test_every_operation_keeps_its_id_and_replies_as_the_document_says(world):
     contract = await start_with_examples(world)
-    values = examples.PATH_VALUES | {"provider": "twilio", "channel": "sms", "address": PHONE, "token": "t"}
+    values = examples.PATH_VALUES | {
+        "provider": "twilio",
+        "channel": "sms",
+        "address": PHONE,
+        "token": "t",
+        "category": "general",
+    }
     called = set()
 
     async def call(name, status=None, body=None, **options):
@@ -58,7 +64,9 @@ async def test_every_operation_keeps_its_id_and_replies_as_the_document_says(wor
     await call("send_notification", 409, examples.ENVELOPE | {"priority": "low"})
     await call("send_batch", 200, {"notifications": [{}]})
     await call_each("report_event get_notification search_notifications cancel_notification cancel_matching")
-    await call_each("remove_device remove_endpoint")
+    await call_each("record_consent list_consents list_choices explain_notification list_recipients export_recipient")
+    await call_each("remove_device remove_endpoint erase_recipient add_suppression get_complaints")
+    await call("resume_category", 404)
 
     world.twilio.misbehave(code="21610", times=1)
     values["notification_id"] = await world.notify(channels=["sms"])
@@ -75,5 +83,7 @@ async def test_every_operation_keeps_its_id_and_replies_as_the_document_says(wor
     await call("revoke_key", 404)
     await call("take_receipt", 403)
     await call("take_receipt_in_query", 403)
+    await call("take_callback", 403)
+    await call("take_callback_in_query", 403)
 
     assert called == contract.operations.keys()

@@ -12,7 +12,7 @@ from messagebird.http_client import HttpClient
 from messagebird.request_validator import RequestValidator
 from msgspec.structs import replace
 
-from tests.support.adapters import adapter_for, settings_for
+from tests.support.adapters import adapter_for, receipts_of, settings_for
 from tests.support.sms import (
     CALLBACK_URL,
     CONFIGS,
@@ -155,7 +155,7 @@ def test_what_the_sdk_accepts_is_accepted(clock, changes):
     callback = signed(clock, **changes)
 
     assert verify_by_sdk(callback)
-    assert offline_adapter(CONFIG, clock).read_callback(callback)[0].kind == "delivered"
+    assert receipts_of(offline_adapter(CONFIG, clock), callback)[0].kind == "delivered"
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_what_the_sdk_refuses_is_forbidden(clock, changes):
     with pytest.raises(ValidationError):
         verify_by_sdk(callback)
     with pytest.raises(Forbidden):
-        offline_adapter(CONFIG, clock).read_callback(callback)
+        receipts_of(offline_adapter(CONFIG, clock), callback)
 
 
 @pytest.mark.parametrize(
@@ -191,17 +191,17 @@ def test_a_token_with_a_hostile_header_is_forbidden(clock, header):
     token = f"{base64.urlsafe_b64encode(header).decode().rstrip('=')}.e30.AAAA"
 
     with pytest.raises(Forbidden):
-        offline_adapter(CONFIG, clock).read_callback(replace(signed(clock), headers={HEADER: token}))
+        receipts_of(offline_adapter(CONFIG, clock), replace(signed(clock), headers={HEADER: token}))
 
 
 def test_a_signature_expires_by_the_adapters_clock(clock):
     adapter, callback = offline_adapter(CONFIG, clock), signed(clock)
 
     clock.advance(89)
-    assert adapter.read_callback(callback)
+    assert receipts_of(adapter, callback)
     clock.advance(1)
     with pytest.raises(Forbidden):
-        adapter.read_callback(callback)
+        receipts_of(adapter, callback)
 
 
 @pytest.mark.parametrize(
@@ -223,6 +223,6 @@ def test_a_signature_expires_by_the_adapters_clock(clock):
     ],
 )
 def test_a_status_with_its_code_and_reason_decides_the_receipt(clock, query, receipts):
-    found = offline_adapter(CONFIG, clock).read_callback(signed(clock, query))
+    found = receipts_of(offline_adapter(CONFIG, clock), signed(clock, query))
 
     assert [(receipt.kind, receipt.fault) for receipt in found] == receipts

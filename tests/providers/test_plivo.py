@@ -11,6 +11,7 @@ from plivo.exceptions import GeoPermissionError
 from plivo.utils import validate_signature, validate_v3_signature
 from plivo.utils.signature_v3 import construct_post_url, get_signature_v3
 
+from tests.support.adapters import receipts_of
 from tests.support.clock import ManualClock
 from tests.support.sms import (
     CALLBACK_URL,
@@ -51,7 +52,7 @@ def read(signatures, body="MessageUUID=m1&Status=sent", url="https://example.com
     signatures = {"v2-nonce": "777", "v3-nonce": "777"} | signatures
     headers = {f"x-plivo-signature-{name}": value for name, value in signatures.items()}
     callback = Callback(method="POST", url=url, headers=headers, body=body.encode())
-    return offline_adapter(CONFIG, ManualClock()).read_callback(callback)
+    return receipts_of(offline_adapter(CONFIG, ManualClock()), callback)
 
 
 async def test_the_sdk_builds_the_same_request(clock, monkeypatch):
@@ -167,6 +168,6 @@ async def test_the_sdk_verifies_the_twins_callback(line, query):
 
     assert validate_signature(callback.url, v2_nonce, v2, line.twin.auth_token)
     assert validate_v3_signature("POST", callback.url, v3_nonce, line.twin.auth_token, v3, fields)
-    assert line.adapter.read_callback(callback)[0].kind == "delivered"
+    assert receipts_of(line.adapter, callback)[0].kind == "delivered"
     with pytest.raises(Forbidden):
-        line.adapter.read_callback(replace(callback, body=callback.body + b"&ErrorCode=200"))
+        receipts_of(line.adapter, replace(callback, body=callback.body + b"&ErrorCode=200"))

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from tests.support.adapters import receipts_of
 from tests.support.clock import ManualClock
 from tests.support.sms import CALLBACK_URL, CONFIGS, PUBLIC_URL, SMS_VENDORS, offline_adapter, open_line
 from tidings.model.delivery import Callback
@@ -44,7 +45,7 @@ async def test_each_report_becomes_its_receipt(line, vendor):
         ("failed", STOP_CODE[vendor], "unsubscribed", "opted_out"),
         ("failed", "77777", "failed", "unreachable"),
     ]:
-        [receipt] = line.adapter.read_callback(await line.callback_for(status, code))
+        [receipt] = receipts_of(line.adapter, await line.callback_for(status, code))
 
         assert (receipt.kind, receipt.fault, receipt.vendor_id) == (kind, fault, line.twin.received[-1].id)
         assert code in (None, receipt.code)
@@ -55,7 +56,7 @@ async def test_a_query_verifies_as_it_was_written(line, query):
     callback = await line.callback_for(url=CALLBACK_URL + query)
 
     assert callback.url.startswith(CALLBACK_URL + query)
-    assert line.adapter.read_callback(callback) == [Receipt("delivered", vendor_id=line.twin.received[0].id)]
+    assert receipts_of(line.adapter, callback) == [Receipt("delivered", vendor_id=line.twin.received[0].id)]
 
 
 async def test_a_signature_holds_only_for_the_public_url_of_its_own_call(line):
@@ -63,7 +64,7 @@ async def test_a_signature_holds_only_for_the_public_url_of_its_own_call(line):
 
     for old, new in [(PUBLIC_URL, "http://app:8000"), ("/hub", ""), ("https", "http"), ("tok_1", "tok_2")]:
         with pytest.raises(Forbidden):
-            line.adapter.read_callback(replace(callback, url=callback.url.replace(old, new)))
+            receipts_of(line.adapter, replace(callback, url=callback.url.replace(old, new)))
 
 
 async def test_a_callback_that_is_unsigned_or_signed_by_another_account_is_forbidden(line, vendor, clock):
@@ -71,9 +72,9 @@ async def test_a_callback_that_is_unsigned_or_signed_by_another_account_is_forbi
     other_account = offline_adapter(line.twin.provider_config() | {SIGNING_SECRET[vendor]: "x" * 32}, clock)
 
     with pytest.raises(Forbidden):
-        line.adapter.read_callback(replace(callback, headers={}))
+        receipts_of(line.adapter, replace(callback, headers={}))
     with pytest.raises(Forbidden):
-        other_account.read_callback(callback)
+        receipts_of(other_account, callback)
 
 
 ANY_TEXT = st.text(st.characters() | st.sampled_from("\udcff%&=?.,:[]@"), max_size=20)
@@ -89,7 +90,7 @@ def test_garbage_is_forbidden_and_nothing_else(vendor, url, headers, body):
     adapter = offline_adapter(CONFIGS[vendor], ManualClock())
 
     with pytest.raises(Forbidden):
-        adapter.read_callback(Callback(method="POST", url=url, headers=headers, body=body))
+        receipts_of(adapter, Callback(method="POST", url=url, headers=headers, body=body))
 
 
 async def test_with_no_callback_url_no_receipt_is_asked_for(line):
@@ -105,7 +106,7 @@ async def test_a_twin_can_report_on_each_message_by_itself(line):
 
     outcome = await line.send(callback_url=CALLBACK_URL)
 
-    receipts = line.adapter.read_callback(await line.callbacks.get())
+    receipts = receipts_of(line.adapter, await line.callbacks.get())
     assert receipts == [Receipt("delivered", vendor_id=outcome.vendor_id)]
 
 
@@ -114,7 +115,7 @@ async def test_a_receipt_can_beat_the_reply(line):
 
     outcome = await line.send(callback_url=CALLBACK_URL)
 
-    receipts = line.adapter.read_callback(line.callbacks.get_nowait())
+    receipts = receipts_of(line.adapter, line.callbacks.get_nowait())
     assert receipts == [Receipt("delivered", vendor_id=outcome.vendor_id)]
 
 
@@ -125,7 +126,7 @@ async def test_a_message_whose_reply_was_lost_is_still_reported(line, before):
 
     assert (await line.send(callback_url=CALLBACK_URL)).kind == "unknown"
 
-    assert line.adapter.read_callback(await line.callbacks.get())[0].kind == "delivered"
+    assert receipts_of(line.adapter, await line.callbacks.get())[0].kind == "delivered"
 
 
 async def test_a_twin_follows_no_redirect(line):

@@ -12,7 +12,7 @@ from twilio.base.exceptions import TwilioRestException
 from twilio.request_validator import RequestValidator
 from twilio.rest import Client
 
-from tests.support.adapters import adapter_for, settings_for
+from tests.support.adapters import adapter_for, receipts_of, settings_for
 from tests.support.clock import ManualClock
 from tests.support.sms import (
     CALLBACK_URL,
@@ -56,7 +56,7 @@ def signed_by_sdk(fields, url=CALLBACK_URL):
 
 
 def read(callback):
-    return offline_adapter(CONFIG, ManualClock()).read_callback(callback)
+    return receipts_of(offline_adapter(CONFIG, ManualClock()), callback)
 
 
 async def test_the_sdk_builds_the_same_request(clock, monkeypatch):
@@ -103,7 +103,7 @@ async def test_an_api_key_and_a_messaging_service_send_and_the_auth_token_still_
     async with adapter_for(line.twin, clock, **changes | {"auth_token": "not for sending"}) as adapter:
         assert (await adapter.send(sms(clock))).kind == "accepted"
     async with adapter_for(line.twin, clock, **changes) as adapter:
-        assert adapter.read_callback(await line.callback_for())[0].kind == "delivered"
+        assert receipts_of(adapter, await line.callback_for())[0].kind == "delivered"
 
     assert line.twin.received[0].message.keys() == {"MessagingServiceSid", "To", "Body", "ValidityPeriod"}
 

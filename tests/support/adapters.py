@@ -35,3 +35,16 @@ def delivery(clock, channel, address, content, **changes):
         "expires_at": clock.now() + 3600,
     }
     return Delivery(channel=channel, address=address, content=content, **fields | changes)
+
+
+def heard_by(adapter, callback):
+    """For an adapter that reads a callback without the network, so that a test of it need not be async."""
+    try:
+        adapter.read_callback(callback).send(None)
+    except StopIteration as finished:
+        return finished.value
+    raise AssertionError("it waited for something")
+
+
+def receipts_of(adapter, callback):
+    return heard_by(adapter, callback).receipts

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from tidings.api.operation import Operation
 from tidings.api.reference import reference_routes
-from tidings.api.routes import callbacks, dead_letters, intake, notifications, operations, probes, recipients
+from tidings.api.routes import callbacks, choices, dead_letters, intake, notifications, operations, probes, recipients
 
 # Routes are matched in this order, so the busiest come first.
-_MODULES = (intake, callbacks, notifications, recipients, dead_letters, operations, probes)
+_MODULES = (intake, callbacks, notifications, recipients, choices, dead_letters, operations, probes)
 
 
 def all_operations(extra: Sequence[Operation] = ()) -> list[Operation]:

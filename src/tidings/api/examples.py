@@ -13,6 +13,8 @@ ENVELOPE = {
 DEVICE = {"platform": "apns", "token": "740f4707bebcf74f" * 4}
 ENDPOINT = {"url": "https://example.com/hook", "events": ["payment.*"]}
 PREFERENCES = {"channels": {"sms": False}}
+CONSENT = {"category": "general", "source": "signup form"}
+SUPPRESSION = {"channel": "email", "address": "gone@example.com", "reason": "invalid_address"}
 RECIPIENT = {
     "name": "Ada",
     "email": "ada@example.com",

@@ -24,6 +24,7 @@ def send(
     template: str | None = None,
     channel: Several = None,
     priority: str | None = None,
+    provider: str | None = None,
     wait: str | None = None,
     connection: Connection = DEFAULT_CONNECTION,
 ) -> None:
@@ -47,6 +48,8 @@ def send(
         In place of the workflow's channels. Repeat it for each.
     priority
         critical, high, normal or low.
+    provider
+        Use only this provider, with no failover, to try out its account.
     wait
         Wait this long for the first outcome, such as 5s, and fail if it is a dead letter.
     """
@@ -60,6 +63,7 @@ def send(
         "template_id": template,
         "channels": channel,
         "priority": priority,
+        "provider": provider,
     }
     if recipient:
         envelope = {key: value for key, value in envelope.items() if not key.startswith("recipient")}

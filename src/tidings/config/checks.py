@@ -23,7 +23,7 @@ def errors(config: Config) -> Iterator[Refusal]:
             if name not in config.providers:
                 hint = suggestion(name, config.providers) or "; add it under `providers`"
                 yield Refusal(field, f"no provider is named `{name}`{hint}")
-            elif channel not in config.providers[name].channels:
+            elif not config.providers[name].serves(channel):
                 yield Refusal(
                     field, f"`{name}` is of type {config.providers[name].type}, which does not send {channel}"
                 )
@@ -46,7 +46,7 @@ def _workflow_errors(config: Config, workflow: Workflow) -> Iterator[Refusal]:
         hint = suggestion(workflow.template, config.templates) or "; add it under `templates`"
         yield Refusal("template", f"no template is named `{workflow.template}`{hint}")
     for index, channel in enumerate(workflow.channels):
-        if not any(channel in provider.channels for provider in config.providers.values()):
+        if not any(provider.serves(channel) for provider in config.providers.values()):
             yield Refusal(f"channels[{index}]", f"no provider sends {channel}; add one under `providers`")
         if template and channel != "webhook" and getattr(template, channel) is None:
             yield Refusal(f"channels[{index}]", f"add a `{channel}` part to the template `{workflow.template}`")
@@ -60,9 +60,14 @@ def warnings(config: Config) -> Iterator[Refusal]:
     for name in config.providers.keys() - routed:
         yield Refusal(f"providers.{name}", "no channel lists it, so it is never used")
     for channel, settings in config.channels.items():
-        costs = [config.providers[name].cost for name in config.routes[channel]]
+        costs = [config.providers[name].cost_on(channel) for name in config.routes[channel]]
         if settings.order == "cost" and len(costs) > 1 and not any(costs):
             yield Refusal(f"channels.{channel}.order", "has no effect until its providers have a `cost`")
+    mailed = (workflow for workflow in config.workflows.values() if "email" in workflow.channels)
+    if config.public_url is None and not all(config.category(workflow.category).required for workflow in mailed):
+        yield Refusal(
+            "public_url", "without it, email has no one-click unsubscribe link; set it to this server's public URL"
+        )
     if any(config.providers[name].gives_receipts for name in routed):
         if config.public_url is None:
             yield Refusal("public_url", f"without it no delivery receipts arrive; {NO_PUBLIC_URL}")
@@ -104,6 +109,9 @@ def _gets_receipts(config: Config, channel: Channel) -> bool:
 
 
 def _no_receipts(config: Config, channels: tuple[Channel, ...]) -> str:
-    if any(config.providers[name].gives_receipts for channel in channels for name in config.routes[channel]):
+    providers = [config.providers[name] for channel in channels for name in config.routes[channel]]
+    if any(provider.can_report for provider in providers):
         return f"no receipt can come; {NO_PUBLIC_URL}"
+    if any(provider.gives_receipts for provider in providers):
+        return "no receipt can come; give the provider the secret with which its callbacks are checked"
     return f"no provider of {' or '.join(channels)} gives receipts; remove it"

@@ -11,17 +11,7 @@ from tidings.model.errors import Refusal
 from tidings.model.profile import check_country, check_timezone
 from tidings.model.recipient import QuietHours
 from tidings.model.units import SECONDS, Duration
-from tidings.model.words import (
-    CHANNELS,
-    GENERAL_CATEGORY,
-    LEVELS,
-    Channel,
-    Id,
-    Milestone,
-    Mode,
-    OnUnknown,
-    Priority,
-)
+from tidings.model.words import CHANNELS, GENERAL_CATEGORY, LEVELS, Channel, Id, Milestone, Mode, OnUnknown, Priority
 
 
 class ChannelSettings(Section, kw_only=True, frozen=True):
@@ -125,7 +115,7 @@ class Config(Section, kw_only=True, frozen=True, dict=True):
             serving = [name for name, provider in self.providers.items() if provider.serves(channel)]
             names = [name for name in settings.providers or serving if name in serving]
             if settings.order == "cost":
-                names.sort(key=lambda name: self.providers[name].cost_on(channel))  # noqa: B023
+                names.sort(key=lambda name: self.providers[name].cost_on(channel))
             routes[channel] = tuple(names)
         return routes
 

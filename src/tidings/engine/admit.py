@@ -54,7 +54,9 @@ async def admit(ledger: Ledger, admissions: Sequence[Admission]) -> list[Admitte
     return results
 
 
-def recipient_for(addressee: Addressee, known: Recipient | None, plan: Plan, vault: Vault, now: float, *, erased: bool) -> Recipient:
+def recipient_for(
+    addressee: Addressee, known: Recipient | None, plan: Plan, vault: Vault, now: float, *, erased: bool
+) -> Recipient:
     """Who the envelope is for, with what it says of them inline."""
     recipient_id = addressee.recipient_id
     if erased:
@@ -65,7 +67,9 @@ def recipient_for(addressee: Addressee, known: Recipient | None, plan: Plan, vau
         except Refusal as refusal:
             raise refusal.under(addressee.field) from refusal
     if known is None and plan.to is None:
-        raise Refusal(addressee.field, f"no recipient has the id `{recipient_id}`; PUT one first, or send `recipient` inline")
+        raise Refusal(
+            addressee.field, f"no recipient has the id `{recipient_id}`; PUT one first, or send `recipient` inline"
+        )
     return known or Recipient(recipient_id)
 
 
@@ -126,7 +130,9 @@ class _Batch:
     def _check(self, addressee: Addressee, admission: Admission, profiles: dict[str, Recipient]) -> None:
         ledger, key = self._ledger, addressee.recipient_id
         known = self._merged.get(key) or (self._stored.get(key) if addressee.profile else ledger.people.find(key))
-        recipient = recipient_for(addressee, known, admission.plan, ledger.parts.vault, ledger.now, erased=key in self._erased)
+        recipient = recipient_for(
+            addressee, known, admission.plan, ledger.parts.vault, ledger.now, erased=key in self._erased
+        )
         if addressee.profile:
             profiles[key] = recipient
 

@@ -124,17 +124,7 @@ class Claimer:
             expires_at = min(attempt.deadline, now + (confirm_limit(attempt, notification, facts) or math.inf))
             outlet.take(now, endpoint)
             tickets.append(
-                Ticket(
-                    notification,
-                    slot,
-                    call,
-                    ledger.node,
-                    outlet,
-                    endpoint,
-                    probe,
-                    facts.recipient,
-                    expires_at,
-                )
+                Ticket(notification, slot, call, ledger.node, outlet, endpoint, probe, facts.recipient, expires_at)
             )
 
 

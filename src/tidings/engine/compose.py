@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 
 from tidings.engine.claim import Ticket
+from tidings.engine.links import Link, link_urls
 from tidings.engine.parts import Parts
 from tidings.engine.profiles import credentials
 from tidings.engine.tokens import call_token
 from tidings.model.content import Content, Contents, EmailContent
 from tidings.model.delivery import Delivery
 from tidings.model.envelope import Envelope
-from tidings.engine.links import Link, link_urls
 from tidings.model.recipient import Recipient
 from tidings.model.state import Attempt, Notification
 from tidings.model.words import Channel
@@ -75,7 +75,9 @@ class Composer:
         return delivery
 
 
-def content_for(channel: Channel, notification: Notification, payload: bytes, recipient: Recipient, library: Library, parts: Parts) -> tuple[Content, Envelope]:
+def content_for(
+    channel: Channel, notification: Notification, payload: bytes, recipient: Recipient, library: Library, parts: Parts
+) -> tuple[Content, Envelope]:
     """The message as it is sent, and the envelope that it came from. Raises `RenderError`."""
     envelope, category = _decode_envelope(payload), notification.state.plan.category
     links = {} if channel == "webhook" else link_urls(Link(recipient.id, category), parts)
@@ -98,4 +100,8 @@ def _named_call(ticket: Ticket, attempt: Attempt) -> int:
     """A receiver that drops repeats needs them identical, so they all carry the first one's token."""
     if ticket.call == attempt.first_call or not ticket.outlet.settings.drops_repeats:
         return ticket.call
-    return next(index for index in range(attempt.first_call, ticket.call + 1) if attempt.calls[index].provider == ticket.outlet.name)
+    return next(
+        index
+        for index in range(attempt.first_call, ticket.call + 1)
+        if attempt.calls[index].provider == ticket.outlet.name
+    )

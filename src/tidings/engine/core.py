@@ -197,7 +197,9 @@ class Engine:
             outlet.paused = outlet.name in paused
             outlet.tidy(now)
         held = await holds.in_force(store)
-        self._crew.claimer.held = {name: why for name, why in held.items() if not self.parts.config.category(name).required}
+        self._crew.claimer.held = {
+            name: why for name, why in held.items() if not self.parts.config.category(name).required
+        }
         if self._sends:
             self._crew.claimer.lanes.refresh(await work.lanes(store))
             self._crew.sweeper.look_again()

@@ -21,11 +21,7 @@ OVERRUN_TIMEOUTS, OVERRUN_SECONDS = 3, 5
 
 class Sender:
     def __init__(
-        self,
-        composer: Composer,
-        lease: Lease,
-        clock: Clock,
-        report: Callable[[Ticket, Returned | Withdrawn], None],
+        self, composer: Composer, lease: Lease, clock: Clock, report: Callable[[Ticket, Returned | Withdrawn], None]
     ) -> None:
         self._composer = composer
         self._lease = lease

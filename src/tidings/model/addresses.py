@@ -72,18 +72,18 @@ def normal_token(platform: Platform, text: str) -> str:
     return token
 
 
-def normal_url(text: str) -> str:
+def normal_url(text: str, field: str = "url") -> str:
     text = text.strip()
     if len(text) > URL_LIMIT or not text.isprintable():
-        raise Refusal("url", f"must be at most {URL_LIMIT:,} printable characters")
+        raise Refusal(field, f"must be at most {URL_LIMIT:,} printable characters")
     try:
         url = URL(text)
         host = url.host
     except ValueError as error:
-        raise Refusal("url", f"is not a URL: {error}") from error
+        raise Refusal(field, f"is not a URL: {error}") from error
     if url.scheme not in ("http", "https") or not host or " " in host:
-        raise Refusal("url", "must start with https:// or http:// and name a host")
+        raise Refusal(field, "must start with https:// or http:// and name a host")
     if url.user is not None or url.password is not None:
-        raise Refusal("url", "must not hold credentials; put them in the endpoint's `headers`")
+        raise Refusal(field, "must not hold credentials; put them in the endpoint's `headers`")
     # ASCII text is kept as typed, since a signed query does not survive being encoded again.
     return text.partition("#")[0] if text.isascii() and " " not in text else str(url.with_fragment(None))

@@ -22,7 +22,9 @@ def changed_choices(old: Recipient | None, new: Recipient, source: str, now: flo
     """A consent keeps its own source and time."""
     for consent in new.consents:
         if old is None or consent not in old.consents:
-            yield ChoiceChange(consent.at, "consent", consent.granted, consent.source, consent.category, consent.channel)
+            yield ChoiceChange(
+                consent.at, "consent", consent.granted, consent.source, consent.category, consent.channel
+            )
     if new.preferences is not None:
         before = _switches(old.preferences if old else None)
         for (category, channel), allowed in _switches(new.preferences).items():

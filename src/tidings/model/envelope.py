@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw, Struct, defstruct
 
 from tidings.model.addresses import normal_email
-from tidings.model.content import Contents
+from tidings.model.content import Attachment, Contents
 from tidings.model.decoding import from_json, unread_items
-from tidings.model.errors import Refusal
-from tidings.model.limits import RECIPIENTS, check_data, check_unread
+from tidings.model.errors import Refusal, TooLarge
+from tidings.model.limits import ATTACHMENT_BYTES, RECIPIENTS, check_data, check_unread
 from tidings.model.profile import Profile
 from tidings.model.words import Channel, Id, Mode, Priority
 
@@ -57,6 +57,8 @@ class Envelope(Struct, forbid_unknown_fields=True, omit_defaults=True):
     send_at: Annotated[Instant | None, Meta(description="Nothing is sent before this time.")] = None
     expires_at: Annotated[Instant | None, Meta(description="Nothing is sent after this time.")] = None
     tenant: Annotated[Id | None, Meta(description="What a provider's `when.tenant` matches.")] = None
+    attachments: Annotated[tuple[Attachment, ...], Meta(max_length=100, description="For email: 10 MiB in all.")] = ()
+    provider: Annotated[Id | None, Meta(description="Use only this provider, to try out its account.")] = None
 
 
 _Unread: Any = defstruct("Unread", [(field, Raw, Raw(b"null")) for field in Envelope.__struct_fields__])
@@ -69,6 +71,8 @@ def read_envelope(body: bytes | Raw) -> Envelope:
     check_data("data", envelope.data)
     if envelope.overrides:
         check_data("overrides", envelope.overrides)
+    if envelope.attachments and (size := sum(len(each.content) for each in envelope.attachments)) > ATTACHMENT_BYTES:
+        raise TooLarge("attachments", f"come to {size:,} bytes; the limit is {ATTACHMENT_BYTES:,}")
     if content := envelope.content:
         check_data("content.push.data", content.push.data if content.push else {})
         check_data("content.webhook.body", content.webhook.body if content.webhook else {})

@@ -9,6 +9,7 @@ from tidings.model.errors import Refusal, TooLarge
 
 REQUEST_BYTES = 16 * 2**20
 DATA_BYTES = 256 * 2**10
+ATTACHMENT_BYTES = 10 * 2**20
 DATA_DEPTH = 32
 BATCH_ITEMS = 1000
 RECIPIENTS = 1000

@@ -3,17 +3,18 @@
 import base64
 import re
 import zoneinfo
+from datetime import datetime
 from functools import cache
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from tidings.model.addresses import is_country, normal_email, normal_token, normal_url
 from tidings.model.content import check_header_names
 from tidings.model.errors import Refusal
 from tidings.model.limits import DESTINATIONS, check_data
-from tidings.model.recipient import Preferences, QuietHours
-from tidings.model.words import Id, Platform
+from tidings.model.recipient import Preferences, PushKeys, QuietHours
+from tidings.model.words import Channel, Id, Platform
 
 SECRET_PREFIX = "whsec_"
 _LOCALE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,3}")
@@ -24,11 +25,32 @@ _RESERVED_HEADERS = re.compile(
 
 
 class NewDevice(Struct, forbid_unknown_fields=True):
+    """For `webpush`, the fields of the browser's `subscription.toJSON()`, whose `endpoint` becomes the token."""
+
     platform: Platform
-    token: str
+    token: str = ""
+    endpoint: str | None = None
+    keys: PushKeys | None = None
+    expiration_time: float | None = field(name="expirationTime", default=None)
 
     def __post_init__(self) -> None:
-        self.token = normal_token(self.platform, self.token)
+        if self.platform != "webpush":
+            if self.endpoint is not None or self.keys is not None:
+                raise Refusal("keys" if self.keys else "endpoint", "goes only with the platform `webpush`")
+            self.token = normal_token(self.platform, self.token)
+            return
+        self.token = normal_url(self.endpoint or self.token, "endpoint")
+        if self.keys is None:
+            raise Refusal("keys", "is required for Web Push")
+        self.keys = PushKeys(_normal_key("p256dh", self.keys.p256dh, 65), _normal_key("auth", self.keys.auth, 16))
+
+
+class NewConsent(Struct, forbid_unknown_fields=True):
+    category: Id
+    source: Annotated[Id, Meta(description="Where it was given, such as `signup form`.")]
+    granted: Annotated[bool, Meta(description="`false` withdraws it.")] = True
+    channel: Annotated[Channel | None, Meta(description="Left out, it is for every channel.")] = None
+    at: Annotated[Annotated[datetime, Meta(tz=True)] | None, Meta(description="Left out, it is now.")] = None
 
 
 class NewEndpoint(Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -37,8 +59,7 @@ class NewEndpoint(Struct, forbid_unknown_fields=True, omit_defaults=True):
         None
     )
     events: Annotated[
-        tuple[Id, ...],
-        Meta(max_length=100, description="Event types, with `*` as a wildcard. Empty takes all."),
+        tuple[Id, ...], Meta(max_length=100, description="Event types, with `*` as a wildcard. Empty takes all.")
     ] = ()
     headers: (
         Annotated[dict[str, str], Meta(max_length=20, description="Sent with each request. Reads show only the names.")]
@@ -70,7 +91,13 @@ class Profile(Struct, forbid_unknown_fields=True):
     attributes: Annotated[dict[str, Any], Meta(description="Your own values, for templates.")] | UnsetType = UNSET
     devices: Annotated[list[NewDevice], Meta(max_length=DESTINATIONS)] | UnsetType = UNSET
     webhooks: Annotated[list[NewEndpoint], Meta(max_length=DESTINATIONS)] | UnsetType = UNSET
+    chat: Annotated[dict[Id, Id | None], Meta(max_length=20, description="Their id, by chat provider.")] | UnsetType = (
+        UNSET
+    )
     preferences: Preferences | UnsetType = UNSET
+    consents: (
+        Annotated[list[NewConsent], Meta(max_length=100, description="They never undo a withdrawal.")] | UnsetType
+    ) = UNSET
 
     def __post_init__(self) -> None:
         if isinstance(self.email, str):
@@ -86,14 +113,14 @@ class Profile(Struct, forbid_unknown_fields=True):
             check_data("attributes", self.attributes)
 
 
-def check_timezone(field: str, name: str) -> None:
+def check_timezone(key: str, name: str) -> None:
     if name not in _timezones():
-        raise Refusal(field, "is not an IANA time zone such as Europe/Vienna")
+        raise Refusal(key, "is not an IANA time zone such as Europe/Vienna")
 
 
-def check_country(field: str, code: str) -> None:
+def check_country(key: str, code: str) -> None:
     if not is_country(code):
-        raise Refusal(field, "is not a two-letter country code such as US or GB")
+        raise Refusal(key, "is not a two-letter country code such as US or GB")
 
 
 @cache
@@ -107,6 +134,16 @@ def _normal_locale(text: str) -> str:
         raise Refusal("locale", "is not a language tag such as en or de-AT")
     language, *rest = re.split("[-_]", text)
     return "-".join([language.lower(), *(part.title() if len(part) == 4 else part.upper() for part in rest)])
+
+
+def _normal_key(name: str, text: str, size: int) -> str:
+    try:
+        key = base64.urlsafe_b64decode(text + "==")
+    except ValueError:
+        key = b""
+    if len(key) != size:
+        raise Refusal(f"keys.{name}", f"must be the base64url of {size} bytes")
+    return base64.urlsafe_b64encode(key).decode().rstrip("=")
 
 
 def _normal_secret(text: str) -> str:

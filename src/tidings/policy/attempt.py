@@ -16,10 +16,7 @@ FINAL: dict[Fault, DeadReason] = {
     "message": "rejected",
     "opted_out": "opted_out",
 }
-_OWN_FAULTS: dict[str | None, DeadReason] = {
-    "bad_template": "bad_template",
-    "internal_error": "internal_error",
-}
+_OWN_FAULTS: dict[str | None, DeadReason] = {"bad_template": "bad_template", "internal_error": "internal_error"}
 
 
 def enqueue(attempt: Attempt, due_at: float, notification: Notification, facts: Facts) -> None:
@@ -36,12 +33,7 @@ def enqueue(attempt: Attempt, due_at: float, notification: Notification, facts: 
     allowed_at = earliest_send(attempt.channel, due_at, state.plan, facts)
     if allowed_at > due_at:
         if allowed_at >= attempt.deadline:
-            close(
-                attempt,
-                End("suppressed", "quiet_hours", "it would expire during quiet hours"),
-                notification,
-                facts,
-            )
+            close(attempt, End("suppressed", "quiet_hours", "it would expire during quiet hours"), notification, facts)
             return
         state.note(facts.now, "deferred", f"quiet hours until {_time(allowed_at)}", attempt.channel)
     attempt.stage, attempt.due_at = "waiting", allowed_at
@@ -89,12 +81,7 @@ def _run_out(attempt: Attempt, notification: Notification, facts: Facts) -> None
         fail(attempt, "no_provider", notification, facts, f"no {attempt.channel} provider takes {target}")
     elif channel_follows(attempt, notification, facts) or not _next_round(attempt, notification, facts):
         if attempt.level:
-            close(
-                attempt,
-                End("unconfirmed", "unconfirmed", "accepted, but never confirmed"),
-                notification,
-                facts,
-            )
+            close(attempt, End("unconfirmed", "unconfirmed", "accepted, but never confirmed"), notification, facts)
         else:
             fail(attempt, "exhausted", notification, facts)
 

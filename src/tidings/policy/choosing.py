@@ -45,7 +45,9 @@ def with_consent(recipient: Recipient, given: NewConsent, now: float, *, may_lif
 
 def consent_for(recipient: Recipient, category: str, channel: Channel) -> Consent | None:
     """The last word that covers this channel."""
-    covering = (each for each in reversed(recipient.consents) if each.category == category and each.channel in (None, channel))
+    covering = (
+        each for each in reversed(recipient.consents) if each.category == category and each.channel in (None, channel)
+    )
     return next(covering, None)
 
 

@@ -47,6 +47,8 @@ def suppression_reason(news: Outcome | Receipt, channel: Channel) -> Suppression
 
 
 def _usage(at: float, attempt: Attempt, call: Call, notification: Notification, facts: Facts) -> Usage:
-    usage = Usage(call.provider, notification.event_type, attempt.channel, notification.state.plan.category, int(at // 60))
+    usage = Usage(
+        call.provider, notification.event_type, attempt.channel, notification.state.plan.category, int(at // 60)
+    )
     facts.effects.append(usage)
     return usage

@@ -82,11 +82,7 @@ def _after_acceptance(attempt: Attempt, call: Call, notification: Notification, 
 
 
 def _await(attempt: Attempt, wait: float, facts: Facts) -> None:
-    attempt.stage, attempt.due_at, attempt.yield_at = (
-        "awaiting",
-        min(facts.now + wait, attempt.deadline),
-        None,
-    )
+    attempt.stage, attempt.due_at, attempt.yield_at = ("awaiting", min(facts.now + wait, attempt.deadline), None)
 
 
 def _after_unknown(attempt: Attempt, call: Call, notification: Notification, facts: Facts) -> None:
@@ -133,13 +129,7 @@ def _try_again(attempt: Attempt, call: Call, notification: Notification, facts: 
         leave_provider(attempt, call.provider, for_good=False, notification=notification, facts=facts)
         return
     backoff = facts.draw() * min(settings.cap, settings.base * 2 ** max(used - 1, 0))
-    retry(
-        attempt,
-        max(backoff, _retry_after(call)),
-        f"{call.fault} failure at {call.provider}",
-        notification,
-        facts,
-    )
+    retry(attempt, max(backoff, _retry_after(call)), f"{call.fault} failure at {call.provider}", notification, facts)
 
 
 def _after_throttle(attempt: Attempt, call: Call, notification: Notification, facts: Facts) -> None:

@@ -21,7 +21,9 @@ _encode = msgspec.json.Encoder().encode
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-def submit(engine: Engine, envelope: Envelope, idempotency_key: str | None = None) -> "asyncio.Future[Admitted | Exception]":
+def submit(
+    engine: Engine, envelope: Envelope, idempotency_key: str | None = None
+) -> "asyncio.Future[Admitted | Exception]":
     """Check an envelope and hand it to the engine. Those submitted together share a commit."""
     return engine.admit(admission_for(envelope, engine.parts, idempotency_key))
 

@@ -54,12 +54,7 @@ def _cancel_one(ledger: Ledger, notification: Notification) -> tuple[bool, list[
     was_live = state.done_at is None and state.stop is None
     ledger.apply(notification, Cancel())
     return was_live, [
-        InFlight(
-            notification.notification_id,
-            notification.recipient_id,
-            attempt.channel,
-            attempt.calls[-1].provider,
-        )
+        InFlight(notification.notification_id, notification.recipient_id, attempt.channel, attempt.calls[-1].provider)
         for attempt in state.attempts
         if attempt.stage == "sending"
     ]

@@ -37,7 +37,9 @@ async def set_preferences(parts: Parts, recipient_id: str, given: Preferences) -
 
 async def record_consent(parts: Parts, recipient_id: str, given: NewConsent) -> list[ConsentView]:
     recipients.check_categories([("category", given.category)], parts.config)
-    _, new = await recipients.change(parts, recipient_id, lambda old: with_consent(old, given, parts.clock.now(), may_lift=True))
+    _, new = await recipients.change(
+        parts, recipient_id, lambda old: with_consent(old, given, parts.clock.now(), may_lift=True)
+    )
     return recipient_view(new, parts).consents
 
 

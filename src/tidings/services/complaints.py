@@ -65,7 +65,11 @@ class ComplaintGuard:
         report = await self.report()
         high = [rate for rate in report.rates if rate.state in ("warning", "too_high")]
         for rate in high:
-            if rate.state == "too_high" and rate.category not in report.held and not parts.config.category(rate.category).required:
+            if (
+                rate.state == "too_high"
+                and rate.category not in report.held
+                and not parts.config.category(rate.category).required
+            ):
                 await parts.store.write(partial(holds.save, category=rate.category, why=str(rate), now=now))
                 log.error("%s email is now held: %s. Resume it at /v1/complaints", rate.category, rate)
                 self._engine.look_again()

@@ -121,13 +121,7 @@ def _view(notification: Notification, payload: bytes) -> DeadLetter:
         channels=cause.channels,
         providers=cause.providers,
         workflow=WorkflowView(
-            plan.template,
-            plan.channels,
-            plan.mode,
-            plan.category,
-            plan.until,
-            expires_at,
-            notification.config_version,
+            plan.template, plan.channels, plan.mode, plan.category, plan.until, expires_at, notification.config_version
         ),
         event=event_view(notification, payload),
     )

@@ -26,7 +26,10 @@ def opt_outs_of(recipient: Recipient) -> Recipient:
     """All that may be kept of them: what they said no to."""
     stored = recipient.preferences or Preferences()
     channels = {channel: on for channel, on in stored.channels.items() if not on}
-    categories = {name: {channel: on for channel, on in switches.items() if not on} for name, switches in stored.categories.items()}
+    categories = {
+        name: {channel: on for channel, on in switches.items() if not on}
+        for name, switches in stored.categories.items()
+    }
     withdrawn = tuple(replace(each, source="before erasure") for each in recipient.consents if not each.granted)
     return Recipient("", preferences=Preferences(channels, categories), consents=withdrawn)
 

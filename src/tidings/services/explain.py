@@ -79,7 +79,9 @@ async def explain(engine: Engine, envelope: Envelope) -> Explanation:
     for each in admission.addressees:
         known = people.find(each.recipient_id)
         people.assume(recipient_for(each, known, plan, parts.vault, now, erased=each.recipient_id in gone))
-    drafts = [_draft(admission, each, index, parts.config_version, now) for index, each in enumerate(admission.addressees)]
+    drafts = [
+        _draft(admission, each, index, parts.config_version, now) for index, each in enumerate(admission.addressees)
+    ]
     await people.load_for(drafts)
     plans = []
     for draft in drafts:
@@ -112,7 +114,9 @@ def _recipient_plan(draft: Notification, facts: Facts, payload: bytes, engine: E
 
 
 def _fallback_detail(plan: Plan) -> str:
-    return "only if the channels before it fail" + (f", or have not reached {plan.until} in time" if plan.within else "")
+    return "only if the channels before it fail" + (
+        f", or have not reached {plan.until} in time" if plan.within else ""
+    )
 
 
 def _channel_plan(draft: Notification, facts: Facts, payload: bytes, engine: Engine) -> ChannelPlan:
@@ -150,4 +154,6 @@ def _route(attempt: Attempt, state: State, units: int, facts: Facts, engine: Eng
     providers = remaining(attempt, state.plan, facts)
     providers.sort(key=lambda name: engine.outlets[name].trouble(now, endpoint) is not None)
     cost = facts.config.providers[providers[0]].cost_on(attempt.channel) * units
-    return Route(attempt.address, providers, moment(attempt.due_at or now), round(cost, 6), engine.obstacle(attempt, state))
+    return Route(
+        attempt.address, providers, moment(attempt.due_at or now), round(cost, 6), engine.obstacle(attempt, state)
+    )

@@ -47,7 +47,11 @@ async def export(parts: Parts, recipient_id: str) -> Export:
         addresses |= addresses_of(None, found)
         below = found[-1].id
     # Someone who was only ever sent to at a one-off address has a history, and no profile.
-    recipient = (await stored_recipients.read(store, recipient_id) or Recipient(recipient_id)) if exported else await recipients.stored(parts, recipient_id)
+    recipient = (
+        (await stored_recipients.read(store, recipient_id) or Recipient(recipient_id))
+        if exported
+        else await recipients.stored(parts, recipient_id)
+    )
     blocked = await suppressions.on_addresses(store, parts.vault, sorted(addresses | addresses_of(recipient, ())))
     return Export(
         recipient_view(recipient, parts),

@@ -11,7 +11,7 @@ from tidings.engine.outlets import EndpointPool, Outlet
 from tidings.model.clock import moment
 from tidings.model.errors import NotFound
 from tidings.model.events import Usage
-from tidings.store import gates, usage
+from tidings.store import gates, holds, usage
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,11 @@ class Costs(Struct):
 
 async def health(engine: Engine) -> list[Health]:
     paused, silent = await gates.paused(engine.parts.store), await _silent(engine)
-    return [_health(outlet, engine, outlet.name in paused, silent) for outlet in engine.outlets.values()]
+    found = [_health(outlet, engine, outlet.name in paused, silent) for outlet in engine.outlets.values()]
+    held = [f"{category} email is held: {why}" for category, why in (await holds.in_force(engine.parts.store)).items()]
+    for each in found:
+        each.warnings += held if "email" in each.channels else []
+    return found
 
 
 async def set_paused(engine: Engine, name: str, *, paused: bool) -> Health:
@@ -74,7 +78,10 @@ async def costs(engine: Engine, since: datetime | None, until: datetime | None) 
         round(sum(each.cost for each in totals), 6),
         _sum_by("provider", "cost", totals),
         _sum_by("event_type", "cost", totals),
-        [CostLine(each.provider, each.event_type, each.channel, each.calls, each.accepted, round(each.cost, 6)) for each in totals],
+        [
+            CostLine(each.provider, each.event_type, each.channel, each.calls, each.accepted, round(each.cost, 6))
+            for each in totals
+        ],
     )
 
 

@@ -29,7 +29,9 @@ class Receipts:
         self._guard = guard
         self._find_removed = find_removed
 
-    async def take(self, provider: str, token: str, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Heard:
+    async def take(
+        self, provider: str, token: str, method: str, target: str, headers: Mapping[str, str], body: bytes
+    ) -> Heard:
         """`target` is the raw path and query below the public URL, which is what the vendor signed."""
         engine, parts = self._engine, self._parts
         adapter = engine.outlets[provider].adapter if provider in engine.outlets else self._find_removed(provider)
@@ -66,9 +68,13 @@ class Receipts:
             return
         if choice.stop:
             now = self._parts.clock.now()
-            await suppressions.add(db, vault, [Suppression(choice.channel, address, "opted_out", provider, now, choice.category)])
+            await suppressions.add(
+                db, vault, [Suppression(choice.channel, address, "opted_out", provider, now, choice.category)]
+            )
         else:
-            await suppressions.lift(db, suppressions.matching(vault, choice.channel, address, "opted_out", choice.category))
+            await suppressions.lift(
+                db, suppressions.matching(vault, choice.channel, address, "opted_out", choice.category)
+            )
 
     def _suppression_from(self, receipt: Receipt, provider: str) -> Suppression | None:
         """A bounce of mail that something else sent through the same account still tells of the address."""

@@ -65,14 +65,21 @@ def recipient_view(recipient: Recipient, parts: Parts, reveal: Container[str] = 
     """`reveal` holds the URLs of the endpoints whose secrets have just been generated."""
     live = (device for device in recipient.devices if is_live(device, parts.config))
     fields: dict[str, Any] = asdict(recipient)
-    fields["devices"] = [DeviceView(destination_id(each.token), each.platform, each.token, moment(each.registered_at)) for each in live]
+    fields["devices"] = [
+        DeviceView(destination_id(each.token), each.platform, each.token, moment(each.registered_at)) for each in live
+    ]
     fields["webhooks"] = [_endpoint_view(each, parts, reveal=each.url in reveal) for each in recipient.webhooks]
     fields["preferences"] = recipient.preferences or Preferences()
-    fields["consents"] = [ConsentView(each.category, each.channel, each.granted, each.source, moment(each.at)) for each in recipient.consents]
+    fields["consents"] = [
+        ConsentView(each.category, each.channel, each.granted, each.source, moment(each.at))
+        for each in recipient.consents
+    ]
     return RecipientView(**fields)
 
 
 def _endpoint_view(endpoint: Endpoint, parts: Parts, *, reveal: bool) -> EndpointView:
     held = credentials(endpoint, parts.vault)
     secret = held.secrets[0] if reveal else None
-    return EndpointView(destination_id(endpoint.url), endpoint.url, endpoint.events, list(held.headers), endpoint.disabled, secret)
+    return EndpointView(
+        destination_id(endpoint.url), endpoint.url, endpoint.events, list(held.headers), endpoint.disabled, secret
+    )

@@ -30,7 +30,9 @@ def normalise(profile: Profile, config: Config) -> None:
     if profile.preferences is not UNSET:
         check_categories(((f"preferences.categories.{name}", name) for name in profile.preferences.categories), config)
     if profile.consents:
-        check_categories(((f"consents[{index}].category", each.category) for index, each in enumerate(profile.consents)), config)
+        check_categories(
+            ((f"consents[{index}].category", each.category) for index, each in enumerate(profile.consents)), config
+        )
     for provider, chat_id in (profile.chat or {}).items():
         if chat_id is not None:
             _check_chat_id(provider, chat_id, config)
@@ -40,7 +42,9 @@ def check_categories(named: Iterable[tuple[str, str]], config: Config) -> None:
     """Each field with the category that it names. A misspelt one would be an opt-out that never takes effect."""
     for field, name in named:
         if name != GENERAL_CATEGORY and name not in config.categories:
-            raise Refusal(field, f"no category is named `{name}`{suggestion(name, {GENERAL_CATEGORY, *config.categories})}")
+            raise Refusal(
+                field, f"no category is named `{name}`{suggestion(name, {GENERAL_CATEGORY, *config.categories})}"
+            )
 
 
 async def stored(parts: Parts, recipient_id: str) -> Recipient:
@@ -62,7 +66,10 @@ async def write(parts: Parts, recipient_id: str, profile: Profile, how: Merge) -
         raise Refusal("id", "differs from the id in the path")
     normalise(profile, parts.config)
     old, new = await change(
-        parts, recipient_id, lambda old: merged(old, profile, how, parts.vault, parts.clock.now()), create=how == "replace"
+        parts,
+        recipient_id,
+        lambda old: merged(old, profile, how, parts.vault, parts.clock.now()),
+        create=how == "replace",
     )
     unsigned = {each.url for each in profile.webhooks or () if each.secret is None}
     return recipient_view(new, parts, unsigned - {each.url for each in old.webhooks})
@@ -87,7 +94,9 @@ async def remove_endpoint(parts: Parts, recipient_id: str, endpoint: str) -> Non
         raise NotFound("endpoint", "the recipient has no endpoint with this id")
 
 
-async def change(parts: Parts, recipient_id: str, edit: Edit, *, create: bool = False, source: str = "api") -> tuple[Recipient, Recipient]:
+async def change(
+    parts: Parts, recipient_id: str, edit: Edit, *, create: bool = False, source: str = "api"
+) -> tuple[Recipient, Recipient]:
     """Returns them before and after. Someone who was erased and is created again gets their opt-outs back."""
 
     async def run(db: Session) -> tuple[Recipient, Recipient]:

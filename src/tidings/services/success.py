@@ -65,11 +65,7 @@ def _to_keep(event: AppEvent, config: Config) -> list[reports.Report]:
     if refusals and not matches:
         raise refusals[0]
     ids = (event.recipient_id or "", event.notification_id or "")
-    return [
-        reports.Report(*ids, event.name, match)
-        for match in matches
-        if match or event.notification_id
-    ]
+    return [reports.Report(*ids, event.name, match) for match in matches if match or event.notification_id]
 
 
 def _report_to(event: AppEvent, ledger: Ledger, notification: Notification) -> tuple[bool, bool]:

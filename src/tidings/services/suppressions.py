@@ -39,7 +39,9 @@ class SuppressionView(Struct):
     created_at: datetime
 
 
-async def find(parts: Parts, channel: Channel | None, address: str | None, reason: str | None, page: Paging) -> Page[SuppressionView]:
+async def find(
+    parts: Parts, channel: Channel | None, address: str | None, reason: str | None, page: Paging
+) -> Page[SuppressionView]:
     where = suppressions.matching(parts.vault, channel, None if address is None else _key(address, parts), reason)
     found = await suppressions.page(parts.store, where, paging.text_in(page.cursor), page.limit + 1)
     rows, cursor = paging.split(found, page.limit, lambda each: each[0])
@@ -50,7 +52,9 @@ async def add(parts: Parts, given: NewSuppression) -> SuppressionView:
     if given.channel not in (("email",) if "@" in given.address else PHONE_CHANNELS):
         raise Refusal("channel", "an email address goes with email, and a phone number with sms, whatsapp or voice")
     check_categories([("category", given.category)] if given.category else [], parts.config)
-    suppression = Suppression(given.channel, _key(given.address, parts), given.reason, "api", parts.clock.now(), given.category)
+    suppression = Suppression(
+        given.channel, _key(given.address, parts), given.reason, "api", parts.clock.now(), given.category
+    )
     await parts.store.write(lambda db: suppressions.add(db, parts.vault, [suppression]))
     return suppression_view(suppression)
 

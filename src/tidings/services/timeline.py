@@ -34,11 +34,7 @@ def timeline(notification: Notification) -> list[Entry]:
         entries.insert(place, Entry(moment(state.done_at), "done", "nothing more will be sent"))
     if state.dead_at is not None and state.end:
         entries.append(
-            Entry(
-                max(moment(state.dead_at), entries[-1].at),
-                "dead_letter",
-                f"{state.end.reason}: {state.end.detail}",
-            )
+            Entry(max(moment(state.dead_at), entries[-1].at), "dead_letter", f"{state.end.reason}: {state.end.detail}")
         )
     return entries
 

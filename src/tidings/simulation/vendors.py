@@ -11,7 +11,7 @@ import msgspec
 
 from tidings.config.provider import ProviderSettings
 from tidings.model.clock import Clock
-from tidings.model.delivery import Callback, Delivery
+from tidings.model.delivery import Callback, Delivery, Heard
 from tidings.model.outcome import Fault as Failure
 from tidings.model.outcome import Outcome, Receipt, Scope
 from tidings.model.sms import segments
@@ -111,7 +111,9 @@ class Vendor:
         if trouble and not (trouble.by_receipt and call.wants_receipts):
             about: Scope = "endpoint" if self.settings.per_endpoint else "destination"
             return Outcome(trouble.fault, 400, message="the address cannot take it", scope=about), wait
-        call.cost = self.settings.cost * (segments(delivery.content.body) if call.channel == "sms" else 1)
+        call.cost = self.settings.cost_on(delivery.channel) * (
+            segments(delivery.content.body) if call.channel == "sms" else 1
+        )
         failure = trouble.fault if trouble else "vendor" if "failing_later" in active else None
         # A webhook's receiver is the destination, so its 2xx is delivery.
         if self.settings.per_endpoint:
@@ -170,8 +172,8 @@ class Line(Provider[ProviderSettings]):
         self._step()
         return outcome
 
-    def read_callback(self, callback: Callback) -> list[Receipt]:
-        return [_decode_receipt(callback.body)]
+    async def read_callback(self, callback: Callback) -> Heard:
+        return Heard(receipts=[_decode_receipt(callback.body)])
 
     async def close(self) -> None:
         pass

@@ -15,7 +15,9 @@ async def add(db: Session, entries: Sequence[tuple[str, ChoiceChange]]) -> None:
 
 async def newest(db: Reader, recipient_id: str, below: int | None, limit: int) -> list[tuple[int, ChoiceChange]]:
     where = Where().add("recipient_id = $?", recipient_id).add("id < $?", below)
-    rows = await db.fetch(f"SELECT id, document FROM choices WHERE {where} ORDER BY id DESC LIMIT {limit:d}", *where.args)
+    rows = await db.fetch(
+        f"SELECT id, document FROM choices WHERE {where} ORDER BY id DESC LIMIT {limit:d}", *where.args
+    )
     return [(row[0], msgspec.json.decode(row[1], type=ChoiceChange)) for row in rows]
 
 

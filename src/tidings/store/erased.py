@@ -22,7 +22,9 @@ async def among(db: Reader, vault: Vault, recipient_ids: Collection[str]) -> set
     if not recipient_ids:
         return set()
     hashes = {vault.fingerprint(each): each for each in recipient_ids}
-    return {hashes[row[0]] for row in await db.fetch("SELECT id_hash FROM erased WHERE id_hash = ANY($1)", list(hashes))}
+    return {
+        hashes[row[0]] for row in await db.fetch("SELECT id_hash FROM erased WHERE id_hash = ANY($1)", list(hashes))
+    }
 
 
 async def take(db: Session, vault: Vault, recipient_id: str) -> Recipient | None:

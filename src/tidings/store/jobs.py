@@ -36,8 +36,7 @@ async def newest(db: Reader, kind: str, limit: int) -> list[bytes]:
 
 async def next_due(db: Reader, kind: str) -> tuple[float, bytes] | None:
     rows = await db.fetch(
-        "SELECT due_at, document FROM jobs WHERE kind = $1 AND due_at IS NOT NULL ORDER BY due_at LIMIT 1",
-        kind,
+        "SELECT due_at, document FROM jobs WHERE kind = $1 AND due_at IS NOT NULL ORDER BY due_at LIMIT 1", kind
     )
     return (rows[0][0], rows[0][1]) if rows else None
 

@@ -19,6 +19,5 @@ async def remove(db: Session, node: int) -> None:
 
 async def remove_silent(db: Session, since: float) -> None:
     await db.execute(
-        "DELETE FROM nodes WHERE id IN (SELECT id FROM nodes WHERE seen_at < $1 FOR UPDATE SKIP LOCKED)",
-        since,
+        "DELETE FROM nodes WHERE id IN (SELECT id FROM nodes WHERE seen_at < $1 FOR UPDATE SKIP LOCKED)", since
     )

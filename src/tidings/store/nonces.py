@@ -18,6 +18,8 @@ async def first_body(db: Session, nonce: str, body_hash: bytes, now: float) -> b
 async def purge(db: Session, before: float, limit: int) -> bool:
     """Returns whether there may be more."""
     rows = await db.fetch(
-        "DELETE FROM nonces WHERE id IN (SELECT id FROM nonces WHERE created_at < $1 LIMIT $2) RETURNING 1", before, limit
+        "DELETE FROM nonces WHERE id IN (SELECT id FROM nonces WHERE created_at < $1 LIMIT $2) RETURNING 1",
+        before,
+        limit,
     )
     return len(rows) == limit

@@ -41,6 +41,8 @@ def _changing_columns(notification: Notification) -> tuple[object, ...]:
         for call in attempt.calls:
             if f",{call.provider}," not in providers:
                 providers += f"{call.provider},"
+    if state.done_at is None:  # So that a search or a cancel by channel finds what has yet to go by it.
+        channels += "".join([f"{channel}," for channel in state.plan.channels[len(state.legs) :]])
     dead: tuple[str | None, ...] = _NOT_DEAD
     if state.dead_at is not None:
         cause = dead_cause(state)
@@ -167,13 +169,17 @@ async def purge(db: Session, after: int, below: int, done_before: float, dead_be
 
 async def wipe(db: Session, ended: Sequence[Notification]) -> None:
     """Remove their envelopes, and keep their histories."""
-    await db.many("UPDATE notifications SET payload = NULL, payload_id = NULL WHERE id = $1", [(each.id,) for each in ended])
+    await db.many(
+        "UPDATE notifications SET payload = NULL, payload_id = NULL WHERE id = $1", [(each.id,) for each in ended]
+    )
     await _drop_unused_payloads(db, (each.payload_id for each in ended))
 
 
 async def lock_of_recipient(db: Session, recipient_id: str, limit: int) -> list[Notification]:
     rows = await db.fetch(
-        f"SELECT {COLUMNS} FROM notifications WHERE recipient_id = $1 ORDER BY id LIMIT $2 FOR UPDATE", recipient_id, limit
+        f"SELECT {COLUMNS} FROM notifications WHERE recipient_id = $1 ORDER BY id LIMIT $2 FOR UPDATE",
+        recipient_id,
+        limit,
     )
     return [from_row(row) for row in rows]
 

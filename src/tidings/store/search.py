@@ -72,8 +72,7 @@ async def recipients_of(
 
 async def status_counts(db: Reader, notification_id: str) -> dict[str, int]:
     rows = await db.fetch(
-        "SELECT status, count(*) FROM notifications WHERE notification_id = $1 GROUP BY status",
-        notification_id,
+        "SELECT status, count(*) FROM notifications WHERE notification_id = $1 GROUP BY status", notification_id
     )
     return {row[0]: row[1] for row in rows}
 

@@ -19,7 +19,11 @@ async def add(db: Session, vault: Vault, suppressions: Iterable[Suppression]) ->
         ON CONFLICT DO NOTHING
         """,
         [
-            (vault.fingerprint(each.address or ""), f"{each.channel}:{each.reason}:{each.category or ''}", *astuple(each))
+            (
+                vault.fingerprint(each.address or ""),
+                f"{each.channel}:{each.reason}:{each.category or ''}",
+                *astuple(each),
+            )
             for each in suppressions
         ],
     )
@@ -29,7 +33,9 @@ async def on_addresses(db: Reader, vault: Vault, addresses: Iterable[str]) -> di
     """By channel and address."""
     hashes = {vault.fingerprint(address): address for address in addresses}
     found: dict[tuple[str, str], list[Suppression]] = {}
-    for row in await db.fetch(f"SELECT address_hash, {_COLUMNS} FROM suppressions WHERE address_hash = ANY($1)", list(hashes)):
+    for row in await db.fetch(
+        f"SELECT address_hash, {_COLUMNS} FROM suppressions WHERE address_hash = ANY($1)", list(hashes)
+    ):
         found.setdefault((row[1], hashes[row[0]]), []).append(Suppression(*row[1:]))
     return found
 
@@ -40,7 +46,8 @@ async def page(db: Reader, where: Where, after: str | None, limit: int) -> list[
         address_hash, _, kind = after.partition(":")
         where.add("address_hash >= $?", address_hash).add(f"(address_hash > ${len(where.args)} OR kind > $?)", kind)
     rows = await db.fetch(
-        f"SELECT address_hash, kind, {_COLUMNS} FROM suppressions WHERE {where} ORDER BY 1, 2 LIMIT {limit:d}", *where.args
+        f"SELECT address_hash, kind, {_COLUMNS} FROM suppressions WHERE {where} ORDER BY 1, 2 LIMIT {limit:d}",
+        *where.args,
     )
     return [(f"{row[0]}:{row[1]}", Suppression(*row[2:])) for row in rows]
 

@@ -49,8 +49,7 @@ class Vault:
 async def open_vault(db: Session, secret_key: str) -> Vault:
     outer = Vault(secret_key.encode())
     await db.execute(
-        "INSERT INTO secrets (name, sealed) VALUES ('data_key', $1) ON CONFLICT DO NOTHING",
-        outer.seal(os.urandom(32)),
+        "INSERT INTO secrets (name, sealed) VALUES ('data_key', $1) ON CONFLICT DO NOTHING", outer.seal(os.urandom(32))
     )
     try:
         return Vault(outer.unseal((await db.fetch("SELECT sealed FROM secrets WHERE name = 'data_key'"))[0][0]))

@@ -1,5 +1,6 @@
 """The message that one notification comes to on one channel."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -17,13 +18,18 @@ _VISIBLE = ("id", "name", "email", "phone", "locale", "timezone", "country", "re
 
 
 def message_for(
-    channel: Channel, notification: Notification, envelope: Envelope, recipient: Recipient, library: Library
+    channel: Channel,
+    notification: Notification,
+    envelope: Envelope,
+    recipient: Recipient,
+    library: Library,
+    links: Mapping[str, str],
 ) -> Content:
     """Literal content comes first, then the template. A webhook needs neither."""
     content: Content | None = getattr(envelope.content, channel, None)
     template = notification.state.plan.template
     if content is None and template is not None and library.covers(template, channel):
-        content = library.render(template, channel, _variables(envelope, recipient))
+        content = library.render(template, channel, {**_variables(envelope, recipient), **links})
     if content is None:
         if channel != "webhook":
             raise RenderError(f"the template `{template}` has no {channel} part")

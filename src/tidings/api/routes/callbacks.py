@@ -9,6 +9,7 @@ from tidings.services.bundle import Services
 
 routes = Routes("Callbacks")
 
+CALLBACK_BYTES = 4 * 2**20  # WhatsApp batches reach 3 MB.
 _UNSIGNED = {403: "The vendor's signature is missing or wrong."}
 
 
@@ -19,7 +20,22 @@ async def take_receipt(services: Services, provider: Id, token: Id, request: Req
 
     Tidings gives the vendor this URL with each message. A bad signature is a 403, and changes nothing.
     """
+    return await _take(services, provider, token, request)
+
+
+@routes.add("GET", "/callbacks/{provider}", None, also=_UNSIGNED, name="take_callback_in_query")
+@routes.add("POST", "/callbacks/{provider}", None, also=_UNSIGNED)
+async def take_callback(services: Services, provider: Id, request: Request) -> Response:
+    """Take a vendor's events and inbound messages
+
+    This is the URL to set in a vendor's console. A bad signature is a 403, and changes nothing.
+    """
+    return await _take(services, provider, "", request)
+
+
+async def _take(services: Services, provider: str, token: str, request: Request) -> Response:
     query = request.scope["query_string"].decode("latin-1")
     target = request.scope["path"] + (f"?{query}" if query else "")
-    await services.receipts.take(provider, token, request.method, target, request.headers, await read_body(request))
-    return Response()
+    body = await read_body(request, CALLBACK_BYTES)
+    heard = await services.receipts.take(provider, token, request.method, target, request.headers, body)
+    return Response(heard.reply, headers={"x-content-type-options": "nosniff"}, media_type=heard.reply_type)

@@ -16,6 +16,7 @@ from tidings.model.errors import Refusal, Unavailable
 from tidings.model.limits import BATCH_ITEMS, REQUEST_BYTES
 from tidings.model.units import Duration
 from tidings.model.words import Id, Status
+from tidings.services import explain
 from tidings.services.accept import accept, submit
 from tidings.services.bundle import Services
 from tidings.services.status import first_outcome
@@ -122,6 +123,15 @@ async def send_batch(services: Services, request: Request) -> BatchResults:
     if results and all(isinstance(result, Unavailable) for result in results):
         raise Unavailable
     return BatchResults([_item_result(result) for result in results])
+
+
+@routes.add("POST", "/v1/explain", "read", reads=Envelope, example=examples.ENVELOPE)
+async def explain_notification(services: Services, request: Request) -> explain.Explanation:
+    """Explain what an envelope would come to
+
+    What would be sent, when, by whom and at what cost, and why each other channel would not. Nothing is sent or stored.
+    """
+    return await explain.explain(services.engine, read_envelope(await read_json(request, REQUEST_BYTES)))
 
 
 def _code(admitted: Admitted) -> int:

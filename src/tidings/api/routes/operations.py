@@ -1,4 +1,4 @@
-"""Providers, costs and keys."""
+"""Providers, costs, complaints and keys."""
 
 from msgspec import Struct
 
@@ -7,6 +7,7 @@ from tidings.model.envelope import Instant
 from tidings.model.words import Id
 from tidings.services import providers
 from tidings.services.bundle import Services
+from tidings.services.complaints import Complaints
 from tidings.services.keys import KeyView, NewKey
 from tidings.services.paging import Page
 
@@ -43,6 +44,18 @@ async def resume_provider(services: Services, provider: Id) -> providers.Health:
 async def get_costs(services: Services, query: Period) -> providers.Costs:
     """Sum costs by provider and workflow, to the minute"""
     return await providers.costs(services.engine, query.since, query.until)
+
+
+@routes.add("GET", "/v1/complaints", "read")
+async def get_complaints(services: Services) -> Complaints:
+    """Get the spam complaint rates, and the categories that are held"""
+    return await services.complaints.report()
+
+
+@routes.add("POST", "/v1/complaints/{category}/resume", "admin")
+async def resume_category(services: Services, category: Id) -> Complaints:
+    """Resume a category whose email was held"""
+    return await services.complaints.resume(category)
 
 
 @routes.add("POST", "/v1/keys", "admin", status=201, example={"name": "checkout", "scopes": ["send"]})

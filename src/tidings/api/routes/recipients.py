@@ -1,35 +1,30 @@
-"""Recipients, and the addresses that are suppressed."""
-
-from typing import Annotated
-
-from msgspec import Meta
+"""Recipients, with their devices and endpoints."""
 
 from tidings.api import examples
 from tidings.api.operation import Routes
 from tidings.model.profile import NewDevice, NewEndpoint, Profile
-from tidings.model.recipient import Preferences
-from tidings.model.words import Channel, Id
-from tidings.services import recipients, suppressions
+from tidings.model.words import Id
+from tidings.services import erase, export, recipients
 from tidings.services.bundle import Services
 from tidings.services.paging import Page, Paging
-from tidings.services.recipients import DeviceView, EndpointView, RecipientView
+from tidings.services.recipient_views import DeviceView, EndpointView, RecipientView
 
 routes = Routes("Recipients")
 
 ONE = "/v1/recipients/{recipient_id}"
-Address = Annotated[str, Meta(max_length=320)]
 
 
-class SuppressionSearch(Paging, kw_only=True):
-    channel: Channel | None = None
-    address: Address | None = None
+@routes.add("GET", "/v1/recipients", "read")
+async def list_recipients(services: Services, query: Paging) -> Page[RecipientView]:
+    """List recipients, by id"""
+    return await recipients.listed(services.parts, query)
 
 
 @routes.add("PUT", ONE, "send", example=examples.RECIPIENT)
 async def put_recipient(services: Services, recipient_id: Id, body: Profile) -> RecipientView:
     """Create or replace a recipient
 
-    Fields that are left out are cleared, except `devices`, `webhooks` and `preferences`, which are kept.
+    Fields that are left out are cleared, except `devices`, `webhooks`, `chat` and their choices, which are kept.
     It never lifts an opt-out.
     """
     return await recipients.write(services.parts, recipient_id, body, "replace")
@@ -94,29 +89,17 @@ async def remove_endpoint(services: Services, recipient_id: Id, endpoint: str) -
     await recipients.remove_endpoint(services.parts, recipient_id, endpoint)
 
 
-@routes.add("GET", ONE + "/preferences", "read")
-async def get_preferences(services: Services, recipient_id: Id) -> Preferences:
-    """Get a recipient's preferences"""
-    return (await recipients.read(services.parts, recipient_id)).preferences
+@routes.add("GET", ONE + "/export", "read")
+async def export_recipient(services: Services, recipient_id: Id) -> export.Export:
+    """Export everything that is held of a person"""
+    return await export.export(services.parts, recipient_id)
 
 
-@routes.add("PUT", ONE + "/preferences", "send", example=examples.PREFERENCES, name="put_preferences")
-@routes.add("PATCH", ONE + "/preferences", "send", example=examples.PREFERENCES)
-async def set_preferences(services: Services, recipient_id: Id, body: Preferences) -> Preferences:
-    """Set some of a recipient's preferences
+@routes.add("DELETE", ONE, "admin", status=204)
+async def erase_recipient(services: Services, recipient_id: Id) -> None:
+    """Erase a person
 
-    Switches that are left out stay as they are. Only the preference routes can switch one back on.
+    It cancels what is pending, and removes them from every table. Their opt-outs stay in force, and an envelope
+    for their id is a 410 until a PUT creates them again.
     """
-    return await recipients.set_preferences(services.parts, recipient_id, body)
-
-
-@routes.add("GET", "/v1/suppressions", "read")
-async def list_suppressions(services: Services, query: SuppressionSearch) -> Page[suppressions.SuppressionView]:
-    """List suppressions, the addresses that vendors reported as dead or opted out"""
-    return await suppressions.find(services.parts, query.channel, query.address, query)
-
-
-@routes.add("DELETE", "/v1/suppressions/{channel}/{address}", "admin", status=204)
-async def lift_suppression(services: Services, channel: Channel, address: Address) -> None:
-    """Lift a suppression"""
-    await suppressions.lift(services.parts, channel, address)
+    await erase.erase(services.parts, recipient_id)

@@ -103,9 +103,7 @@ def _operations() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
-        "configs",
-        key("version", Int),
-        *required(digest=Bytes, templates=Bytes, sealed=Bytes, created_at=Time),
+        "configs", key("version", Int), *required(digest=Bytes, templates=Bytes, sealed=Bytes, created_at=Time)
     )
     op.create_table("api_keys", key("id", Text), *required(hash=Bytes, name=Text, scopes=Text, created_at=Time))
     op.create_table("secrets", key("name", Text), *required(sealed=Bytes))
