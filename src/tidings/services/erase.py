@@ -8,7 +8,7 @@ from tidings.engine.parts import Parts
 from tidings.model.errors import NotFound
 from tidings.model.recipient import Preferences, Recipient, address_key
 from tidings.model.state import Notification
-from tidings.model.words import PHONE_CHANNELS
+from tidings.model.words import PHONE_CHANNELS, Channel
 from tidings.services import replay
 from tidings.services.batches import BATCH
 from tidings.store import choices, erased, notifications, recipients, reports, suppressions
@@ -25,13 +25,9 @@ async def erase(parts: Parts, recipient_id: str) -> None:
 def opt_outs_of(recipient: Recipient) -> Recipient:
     """All that may be kept of them: what they said no to."""
     stored = recipient.preferences or Preferences()
-    channels = {channel: on for channel, on in stored.channels.items() if not on}
-    categories = {
-        name: {channel: on for channel, on in switches.items() if not on}
-        for name, switches in stored.categories.items()
-    }
+    categories = {name: _switched_off(switches) for name, switches in stored.categories.items()}
     withdrawn = tuple(replace(each, source="before erasure") for each in recipient.consents if not each.granted)
-    return Recipient("", preferences=Preferences(channels, categories), consents=withdrawn)
+    return Recipient("", preferences=Preferences(_switched_off(stored.channels), categories), consents=withdrawn)
 
 
 def addresses_of(recipient: Recipient | None, history: Iterable[Notification]) -> set[str]:
@@ -42,6 +38,10 @@ def addresses_of(recipient: Recipient | None, history: Iterable[Notification]) -
         found.update(each.address for each in state.attempts if each.channel in ("email", *PHONE_CHANNELS))
         found.update((state.plan.to.email, state.plan.to.phone) if state.plan.to else ())
     return {address_key(address) for address in found if address}
+
+
+def _switched_off(switches: dict[Channel, bool]) -> dict[Channel, bool]:
+    return {channel: False for channel, on in switches.items() if not on}
 
 
 async def _erase_profile(db: Session, parts: Parts, recipient_id: str) -> None:

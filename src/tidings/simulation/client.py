@@ -15,7 +15,7 @@ from tidings.model.filters import DeadFilter
 from tidings.model.profile import Profile
 from tidings.model.recipient import Preferences
 from tidings.model.words import LEVELS, Channel
-from tidings.services import providers, recipients
+from tidings.services import choices, providers, recipients
 from tidings.services.accept import accept
 from tidings.services.bundle import Services
 from tidings.services.cancel import cancel_by_id
@@ -87,7 +87,7 @@ class Client:
     async def switch_off(self, recipient_id: str, channel: Channel, category: str | None, seconds: float) -> None:
         def switch(on: bool) -> Callable[[Services], Awaitable[object]]:
             given = Preferences(categories={category: {channel: on}}) if category else Preferences({channel: on})
-            return lambda services: recipients.set_preferences(services.parts, recipient_id, given)
+            return lambda services: choices.set_preferences(services.parts, recipient_id, given)
 
         await self._insist(switch(False))
         span = self._journal.switched_off[recipient_id, channel, category] = Span(self._clock.now())

@@ -17,7 +17,7 @@ from tidings.model.words import LEVELS
 from tidings.simulation.database import LATENCY
 from tidings.simulation.journal import Journal, Seen, Sent
 from tidings.store import recipients, search, suppressions, work
-from tidings.store.session import Store
+from tidings.store.session import Store, Where
 from tidings.store.vault import open_vault
 
 EVERYTHING = 2**62
@@ -133,7 +133,7 @@ async def gather_evidence(config: Config, journal: Journal, store: Store, secret
         list(cases.values()),
         len(rows),
         {key: await recipients.read(store, key) for key in journal.destinations},
-        await suppressions.page(store, None, None, None, EVERYTHING),
+        [each for _, each in await suppressions.page(store, Where(), None, EVERYTHING)],
         await has_work(store),
         now,
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import phonenumbers
 
-from tidings.model.words import Channel
+from tidings.model.words import PHONE_CHANNELS, Channel
 from tidings.services.check import Checked
 from tidings.simulation.evidence import Evidence
 from tidings.simulation.faults import share_of
@@ -71,12 +71,23 @@ class _Audience:
 
     def _destination(self, channel: Channel, phone: str) -> dict[str, Any]:
         number = self._count
-        if channel == "sms":
+        if channel in PHONE_CHANNELS:
             return {"phone": f"{phone[:-4]}{number % 10_000:04}"}
         if channel == "email":
             return {"email": f"p{number}@example.com"}
         if channel == "push":
-            return {"devices": [{"platform": self._random.choice(self._platforms), "token": f"{number:064x}"}]}
+            platform = self._random.choice(self._platforms)
+            browser = {"token": f"https://push.example.com/{number}", "keys": {"p256dh": "B" * 87, "auth": "A" * 22}}
+            return {
+                "devices": [
+                    {"platform": platform} | (browser if platform == "webpush" else {"token": f"{number:064x}"})
+                ]
+            }
+        if channel == "chat":
+            config = self._world.config
+            return {
+                "chat": {name: str(number) for name in config.routes["chat"] if config.providers[name].needs_chat_id}
+            }
         return {"webhooks": [{"url": f"https://receiver{number % ENDPOINTS}.example.com/"}]}
 
     def _notice(self, call: Seen) -> None:

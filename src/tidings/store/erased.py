@@ -11,7 +11,10 @@ from tidings.store.vault import Vault
 
 async def save(db: Session, vault: Vault, recipient_id: str, opt_outs: Recipient, now: float) -> None:
     await db.execute(
-        "INSERT INTO erased (id_hash, choices, erased_at) VALUES ($1, $2, $3) ON CONFLICT (id_hash) DO UPDATE SET choices = $2",
+        """
+        INSERT INTO erased (id_hash, choices, erased_at) VALUES ($1, $2, $3)
+        ON CONFLICT (id_hash) DO UPDATE SET choices = $2
+        """,
         vault.fingerprint(recipient_id),
         msgspec.json.encode(opt_outs),
         now,

@@ -14,6 +14,9 @@ async def resumed_at(db: Reader) -> dict[str, float]:
 async def save(db: Session, category: str, why: str | None, now: float) -> None:
     """With no reason, it is resumed."""
     await db.execute(
-        "INSERT INTO holds (category, why, changed_at) VALUES ($1, $2, $3) ON CONFLICT (category) DO UPDATE SET why = $2, changed_at = $3",
+        """
+        INSERT INTO holds (category, why, changed_at) VALUES ($1, $2, $3)
+        ON CONFLICT (category) DO UPDATE SET why = $2, changed_at = $3
+        """,
         *(category, why, now),
     )

@@ -12,7 +12,8 @@ async def add(db: Session, totals: Iterable[Usage], node: int) -> None:
     await db.many(
         """
         INSERT INTO usage (
-            provider, event_type, channel, category, minute, calls, accepted, awaited, confirmed, complaints, cost, node)
+            provider, event_type, channel, category, minute,
+            calls, accepted, awaited, confirmed, complaints, cost, node)
         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
         ON CONFLICT (minute, provider, event_type, channel, category, node) DO UPDATE SET
             calls = usage.calls + $6, accepted = usage.accepted + $7, awaited = usage.awaited + $8,
