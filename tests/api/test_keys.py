@@ -4,7 +4,7 @@ from tests.support.world import API_KEY
 from tidings.api.catalogue import all_operations
 
 PUBLIC = {"/", "/docs", "/openapi.json", "/healthz", "/readyz"}
-ADMIN_ONLY = ("/v1/keys", "/v1/suppressions/", "/v1/providers/", "/v1/dead-letters/")
+ADMIN_ONLY = ("/v1/complaints", "/v1/keys", "/v1/suppressions/", "/v1/providers/", "/v1/dead-letters/")
 
 
 async def new_key(world, *scopes):
@@ -13,7 +13,9 @@ async def new_key(world, *scopes):
 
 def scope_expected(method, path):
     """Stated apart from the routes, so that a slip in one of them shows."""
-    if method == "GET":
+    if (method, path.count("/")) == ("DELETE", 3) and path.startswith("/v1/recipients/"):
+        return "admin"
+    if method == "GET" or path == "/v1/explain":
         return "admin" if path.startswith("/v1/keys") else "read"
     return "admin" if path.startswith(ADMIN_ONLY) else "send"
 

@@ -97,8 +97,8 @@ def _with_one_click(content: EmailContent, url: str) -> EmailContent:
 
 
 def _named_call(ticket: Ticket, attempt: Attempt) -> int:
-    """A receiver that drops repeats needs them identical, so they all carry the first one's token."""
-    if ticket.call == attempt.first_call or not ticket.outlet.settings.drops_repeats:
+    """A vendor that drops repeats needs their bodies identical, so they all carry the first one's token."""
+    if not (ticket.outlet.settings.drops_repeats and attempt.calls[ticket.call].confirmable):
         return ticket.call
     return next(
         index

@@ -66,9 +66,10 @@ def _report(name: str, state: State, facts: Facts) -> None:
 
 def _cancel(event: events.Cancel, state: State, now: float) -> None:
     # One that has ended keeps its status, but can no longer be replayed: also if a late receipt says that it failed.
-    if state.stop is None and (state.done_at is None or state.dead_at is not None or state.status == "accepted"):
+    if state.stop is None:
         state.stop = End("cancelled", event.reason, event.detail)
-        state.note(now, "cancel", event.detail)
+        if state.done_at is None or state.dead_at is not None:
+            state.note(now, "cancel", event.detail)
 
 
 def _discard(state: State, now: float) -> None:

@@ -36,7 +36,10 @@ async def cancel(engine: Engine, criteria: Filter) -> Cancelled:
     if not msgspec.to_builtins(criteria):
         raise Refusal("filter", "is empty, and would cancel everything; name at least one key")
     result = Cancelled(0, [])
-    find = partial(search.matching_ids, engine.parts.store, criteria, sendable=True)
+    # A late receipt can make a dead letter of any, but only a narrow filter is worth taking through history for that.
+    find = partial(
+        search.matching_ids, engine.parts.store, criteria, sendable=not (criteria.ids or criteria.recipient_id)
+    )
     async for stopped, in_flight in change_each(engine, find, _cancel_one):
         result.cancelled += stopped
         result.in_flight += in_flight

@@ -46,7 +46,9 @@ async def report_event(engine: Engine, event: AppEvent) -> Stopped:
     if kept := _to_keep(event, parts.config):
         await parts.store.write(lambda db: reports.add(db, kept, parts.clock.now()))
     criteria = Filter(ids=[event.notification_id] if event.notification_id else None, recipient_id=event.recipient_id)
-    find = partial(search.matching_ids, parts.store, criteria, sendable=event.notification_id is None)
+    find = partial(
+        search.matching_ids, parts.store, criteria, sendable=event.notification_id is None and event.name in LEVELS
+    )
     result = Stopped(0, 0)
     async for matched, stopped in change_each(engine, find, partial(_report_to, event)):
         result.matched += matched

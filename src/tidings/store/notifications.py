@@ -117,14 +117,14 @@ async def known(db: Session, identities: list[tuple[str, str]]) -> dict[tuple[st
 async def still_sendable(db: Session, recipient_id: str, event_type: str) -> list[int]:
     """A recipient's notifications of one type that could yet be sent, by a retry or a replay.
 
-    Of those that were merely accepted it takes the last, since that one superseded the rest.
+    A late receipt can make a dead letter of any. Of those it takes the last, since that one superseded the rest.
     """
     rows = await db.fetch(
         """
         SELECT id FROM notifications
         WHERE recipient_id = $1 AND event_type = $2 AND (done_at IS NULL OR dead_at IS NOT NULL)
         UNION ALL
-        SELECT max(id) FROM notifications WHERE recipient_id = $1 AND event_type = $2 AND status = 'accepted'
+        SELECT max(id) FROM notifications WHERE recipient_id = $1 AND event_type = $2
         """,
         recipient_id,
         event_type,

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from tidings.api.operation import Routes, WithStatus
-from tidings.api.routes.notifications import RecipientPage
+from tidings.api.routes.notifications import PageOfRecipients
 from tidings.model.filters import DeadFilter
 from tidings.model.words import Id
 from tidings.services import dead_letters
@@ -83,6 +83,6 @@ async def cancel_replay(services: Services, replay_id: Id) -> Progress:
 
 
 @routes.add("GET", "/v1/dead-letters/{notification_id}", "read")
-async def get_dead_letter(services: Services, notification_id: Id, query: RecipientPage) -> dead_letters.DeadLetters:
+async def get_dead_letter(services: Services, notification_id: Id, query: PageOfRecipients) -> dead_letters.DeadLetters:
     """Get the dead letters of one notification"""
     return await dead_letters.show(services.engine, notification_id, query.recipient_id, query)

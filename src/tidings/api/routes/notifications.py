@@ -20,7 +20,7 @@ class Search(SearchFilter, kw_only=True):
     cursor: Cursor | None = None
 
 
-class RecipientPage(Paging, kw_only=True):
+class PageOfRecipients(Paging, kw_only=True):
     recipient_id: Id | None = None
 
 
@@ -57,7 +57,7 @@ async def cancel_matching(services: Services, body: CancelRequest) -> cancel.Can
 
 
 @routes.add("GET", "/v1/notifications/{notification_id}", "read")
-async def get_notification(services: Services, notification_id: Id, query: RecipientPage) -> status.Report:
+async def get_notification(services: Services, notification_id: Id, query: PageOfRecipients) -> status.Report:
     """Get a notification's status, attempts and timeline"""
     return await status.report(services.engine, notification_id, query.recipient_id, query)
 

@@ -7,8 +7,9 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from tidings.model.words import CHANNELS, PRIORITIES
+from tidings.model.words import PRIORITIES, Channel
 
+CHANNELS: tuple[Channel, ...] = ("push", "sms", "email", "webhook")
 SENDER = "+15005550006"
 TEXT = "Your code is {{ code }}"
 
@@ -69,9 +70,8 @@ def _provider(kind: str, random: Random) -> dict[str, Any]:
 
 def _workflow(random: Random, *, receipts: bool) -> dict[str, Any]:
     channels = random.sample(CHANNELS, random.randint(1, 3))
-    if (
-        "sms" not in channels and random.random() < 0.7
-    ):  # It is the one with receipts, and so with the most to go wrong.
+    # It is the one with receipts, and so with the most to go wrong.
+    if "sms" not in channels and random.random() < 0.7:
         channels.insert(0, "sms")
     return {"template": "code", "channels": channels} | _some(
         random,

@@ -6,7 +6,8 @@ from typing import Any
 
 from tidings.model.clock import moment
 from tidings.model.outcome import Fault
-from tidings.model.words import CHANNELS, PRIORITIES, Channel
+from tidings.model.words import PRIORITIES, Channel
+from tidings.simulation.seeds.config import CHANNELS
 from tidings.simulation.vendors import Trouble
 from tidings.simulation.virtual_time import START
 from tidings.simulation.world import World
