@@ -31,7 +31,7 @@ format: $(INSTALLED)
 
 lock:  ## Pin the dependencies anew; needs uv
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--group dev pyproject.toml -o requirements.txt
+		--all-extras --group dev pyproject.toml -o requirements.txt
 
 $(INSTALLED): pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
