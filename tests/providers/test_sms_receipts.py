@@ -12,7 +12,7 @@ from tests.support.sms import CALLBACK_URL, CONFIGS, PUBLIC_URL, SMS_VENDORS, of
 from tidings.model.delivery import Callback
 from tidings.model.errors import Forbidden
 from tidings.model.outcome import Receipt
-from tidings.sandbox.sms_vendor import is_loopback
+from tidings.sandbox.reporting_vendor import is_loopback
 
 STOP_CODE = {"twilio": "21610", "plivo": "200", "messagebird": "103"}
 SIGNING_SECRET = {"twilio": "auth_token", "plivo": "auth_token", "messagebird": "signing_key"}

@@ -33,6 +33,9 @@ FCM_TOKEN = "fcm:" + "APA91b" * 20
 TEMPLATE = {
     "push": {"title": "Hello", "body": "Your code is {{ code }}"},
     "sms": {"body": "Your code is {{ code }}"},
+    "whatsapp": {"template": "login_code", "parameters": ["{{ code }}"]},
+    "voice": {"say": "Your code is {{ code }}"},
+    "chat": {"body": "Your code is {{ code }}"},
     "email": {"subject": "Code {{ code }}", "html": "<p>Your code is {{ code }}</p>"},
 }
 
@@ -100,6 +103,8 @@ class World:
         self._port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
         config = ({"public_url": self.url} if self._receipts else {}) | self.config
+        for name, vendor in self.vendors.items():
+            vendor.callback_url = f"{config.get('public_url')}/callbacks/{name}"
         self.checked = check(
             parse_document(yaml.safe_dump(config, sort_keys=False).encode(), "t.yaml", Path()), os.environ
         )

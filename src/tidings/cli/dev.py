@@ -15,7 +15,7 @@ from tidings.config.document import parse_document
 from tidings.model.decoding import from_text_fields
 from tidings.model.profile import Profile
 from tidings.sandbox import open_sandbox
-from tidings.sandbox.sms_vendor import SmsVendor
+from tidings.sandbox.reporting_vendor import ReportingVendor
 from tidings.services import recipients
 from tidings.services.check import check
 
@@ -67,9 +67,9 @@ async def _dev(db: str, host: str, port: int) -> None:
         document = parse_document(files(__package__).joinpath("dev.yaml").read_bytes(), "dev.yaml", Path())
         document.values["public_url"] = url
         document.values["providers"] = {name: vendor.provider_config() for name, vendor in vendors.items()}
-        for vendor in vendors.values():
-            if isinstance(vendor, SmsVendor):
-                vendor.auto_report = "delivered"
+        for name, vendor in vendors.items():
+            if isinstance(vendor, ReportingVendor):
+                vendor.auto_report, vendor.callback_url = "delivered", f"{url}/callbacks/{name}"
         async with server(check(document), db, listener, extra=sandbox_routes(vendors).operations) as running:
             await recipients.write(running.services.parts, RECIPIENT, _example_profile(vendors["webhook"]), "replace")
             print(_welcome(url, running.api_key), flush=True)

@@ -20,6 +20,7 @@ from tidings.model.words import Channel, Platform
 from tidings.providers.kit import push
 from tidings.providers.kit.adapter import Provider
 from tidings.providers.kit.http import NoReply, Reply
+from tidings.providers.kit.overrides import check_fields, overlay
 from tidings.providers.kit.transport import Transport
 
 HOSTS = {"production": "https://api.push.apple.com", "sandbox": "https://api.sandbox.push.apple.com"}
@@ -79,7 +80,7 @@ class Settings(HttpSettings, tag="apns", kw_only=True, frozen=True):
 
     @classmethod
     def check_overrides(cls, overrides: Mapping[str, Any]) -> None:
-        push.check_fields(overrides, push.APPLE_OVERRIDES)
+        check_fields(overrides, push.APPLE_OVERRIDES)
 
 
 class ProviderToken:
@@ -137,7 +138,7 @@ class Adapter(Provider[Settings]):
             "apns-id": as_uuid(delivery.attempt_id),
             **push.apple_headers(delivery),
         }
-        push.overlay({"headers": headers, "payload": payload}, delivery.overrides)
+        overlay({"headers": headers, "payload": payload}, delivery.overrides)
         body = msgspec.json.encode(payload)
         if len(body) > push.PAYLOAD_LIMIT:
             return push.too_large(len(body))

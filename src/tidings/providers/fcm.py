@@ -19,6 +19,7 @@ from tidings.providers.kit import push
 from tidings.providers.kit.adapter import Provider
 from tidings.providers.kit.google_auth import AccessToken, read_service_account
 from tidings.providers.kit.http import NoReply, Reply
+from tidings.providers.kit.overrides import check_fields, overlay
 from tidings.providers.kit.transport import Transport
 
 HOST = "https://fcm.googleapis.com"
@@ -91,7 +92,7 @@ class Settings(HttpSettings, tag="fcm", kw_only=True, frozen=True):
 
     @classmethod
     def check_overrides(cls, overrides: Mapping[str, Any]) -> None:
-        push.check_fields(overrides, OVERRIDES)
+        check_fields(overrides, OVERRIDES)
 
 
 class Violation(Struct):
@@ -211,7 +212,7 @@ def build_message(delivery: Delivery[PushContent], now: float) -> dict[str, Any]
         "apns": apple,
         "webpush": {"headers": {"TTL": str(ttl), "Urgency": priority}},
     }
-    push.overlay(message, delivery.overrides)
+    overlay(message, delivery.overrides)
     return message
 
 

@@ -14,6 +14,8 @@ from tidings.model.errors import Refusal
 from tidings.model.outcome import Fault, Outcome, Receipt
 from tidings.model.sms import segments
 from tidings.providers.kit import sms
+from tidings.providers.kit.api_provider import acceptance, code_text, first_of
+from tidings.providers.kit.credentials import require_text
 from tidings.providers.kit.http import Reply
 from tidings.providers.kit.signed_forms import form_fields
 from tidings.providers.kit.transport import Transport
@@ -77,7 +79,7 @@ class Settings(sms.SmsSettings, tag="messagebird", kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        sms.require_text({"access_key": self.access_key, "signing_key": self.signing_key, "from": self.from_})
+        require_text({"access_key": self.access_key, "signing_key": self.signing_key, "from": self.from_})
         if not self.access_key.isascii():
             raise Refusal("access_key", "must be ASCII, since it is sent in a header")
 
@@ -125,11 +127,11 @@ class Adapter(sms.SmsProvider[Settings]):
     def read_reply(self, reply: Reply) -> Outcome:
         fields = reply.json()
         if 200 <= reply.status < 300:
-            return sms.acceptance(reply, fields.get("id"))
-        error = sms.first_of(fields.get("errors"))
+            return acceptance(reply, fields.get("id"))
+        error = first_of(fields.get("errors"))
         if not isinstance(error, dict):
             return self.failure(reply, None)
-        code, parameter = sms.code_text(error.get("code")), error.get("parameter")
+        code, parameter = code_text(error.get("code")), error.get("parameter")
         fault = "vendor" if parameter in ROUTE_PARAMETERS + SETTING_PARAMETERS else REPLY_FAULTS.get(code)
         if reply.status == 429:
             fault = "throttled"

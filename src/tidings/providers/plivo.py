@@ -12,6 +12,8 @@ from tidings.model.delivery import Callback, Delivery
 from tidings.model.outcome import Fault, Outcome, Receipt
 from tidings.model.sms import is_gsm, units
 from tidings.providers.kit import sms
+from tidings.providers.kit.api_provider import acceptance, first_of
+from tidings.providers.kit.credentials import basic_auth, require_text, require_user_name
 from tidings.providers.kit.http import Reply
 from tidings.providers.kit.signed_forms import form_fields, run_together, signs
 from tidings.providers.kit.transport import Transport
@@ -61,8 +63,8 @@ class Settings(sms.SmsSettings, tag="plivo", kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        sms.require_user_name(auth_id=self.auth_id)
-        sms.require_text({"auth_token": self.auth_token, "from": self.from_})
+        require_user_name(auth_id=self.auth_id)
+        require_text({"auth_token": self.auth_token, "from": self.from_})
 
 
 class Adapter(sms.SmsProvider[Settings]):
@@ -72,7 +74,7 @@ class Adapter(sms.SmsProvider[Settings]):
 
     def __init__(self, settings: Settings, transport: Transport, clock: Clock) -> None:
         base = (settings.base_url or BASE_URL).rstrip("/")
-        authorization = sms.basic_auth(settings.auth_id, settings.auth_token)
+        authorization = basic_auth(settings.auth_id, settings.auth_token)
         super().__init__(
             settings,
             transport,
@@ -102,7 +104,7 @@ class Adapter(sms.SmsProvider[Settings]):
     def read_reply(self, reply: Reply) -> Outcome:
         fields = reply.json()
         if 200 <= reply.status < 300:
-            return sms.acceptance(reply, sms.first_of(fields.get("message_uuid")))
+            return acceptance(reply, first_of(fields.get("message_uuid")))
         # A 403 that is not in Plivo's own shape comes from something in front of it, and stops everything.
         route_only = reply.status == COUNTRY_NOT_PERMITTED and "error" in fields
         return self.failure(reply, fields.get("error"), route_only=route_only)

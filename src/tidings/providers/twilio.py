@@ -11,6 +11,8 @@ from tidings.model.delivery import Callback, Delivery
 from tidings.model.errors import Refusal
 from tidings.model.outcome import Fault, Outcome, Receipt
 from tidings.providers.kit import sms
+from tidings.providers.kit.api_provider import acceptance, code_text
+from tidings.providers.kit.credentials import basic_auth, require_text, require_user_name
 from tidings.providers.kit.http import Reply
 from tidings.providers.kit.signed_forms import form_fields, run_together, signs
 from tidings.providers.kit.transport import Transport
@@ -74,8 +76,8 @@ class Settings(sms.SmsSettings, tag="twilio", kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        sms.require_user_name(account_sid=self.account_sid, api_key_sid=self.api_key_sid)
-        sms.require_text(
+        require_user_name(account_sid=self.account_sid, api_key_sid=self.api_key_sid)
+        require_text(
             {
                 "auth_token": self.auth_token,
                 "from": self.from_,
@@ -97,7 +99,7 @@ class Adapter(sms.SmsProvider[Settings]):
 
     def __init__(self, settings: Settings, transport: Transport, clock: Clock) -> None:
         base = (settings.base_url or BASE_URL).rstrip("/")
-        authorization = sms.basic_auth(
+        authorization = basic_auth(
             settings.api_key_sid or settings.account_sid, settings.api_key_secret or settings.auth_token
         )
         super().__init__(
@@ -127,16 +129,16 @@ class Adapter(sms.SmsProvider[Settings]):
     def read_reply(self, reply: Reply) -> Outcome:
         fields = reply.json()
         if not 200 <= reply.status < 300:
-            code, message = sms.code_text(fields.get("code")), fields.get("message")
+            code, message = code_text(fields.get("code")), fields.get("message")
             # A Messaging Service picks the sender, so only Twilio can tell that it is the recipient.
             if code == "21211" and "same" in str(message):
                 return self.failure(reply, message, code, "vendor", route_only=True)
             return self.failure(reply, message, code, FAULTS.get(code), route_only=code in ROUTE_FAULTS)
         if fields.get("status") in FAILED:
-            code, message = sms.code_text(fields.get("error_code")), fields.get("error_message")
+            code, message = code_text(fields.get("error_code")), fields.get("error_message")
             fault = FAULTS.get(code, "unreachable")
             return self.failure(reply, str(message or ""), code, fault, route_only=code in ROUTE_FAULTS)
-        return sms.acceptance(reply, fields.get("sid"))
+        return acceptance(reply, fields.get("sid"))
 
     def is_signed(self, callback: Callback) -> bool:
         signature = [callback.headers.get("x-twilio-signature", "")]

@@ -76,6 +76,7 @@ class BatchResults(Struct):
     also={
         200: "A repeat of one that was already accepted.",
         409: "This id was sent to this recipient with other content.",
+        410: "The recipient was erased.",
         429: "More is arriving than can be stored. Repeat it after `Retry-After`.",
     },
     example=examples.ENVELOPE,

@@ -2,24 +2,20 @@
 
 import base64
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-import msgspec
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import load_der_private_key
 
 from tidings.model.content import PushContent
 from tidings.model.delivery import Delivery
-from tidings.model.errors import Refusal, suggestion
 from tidings.model.outcome import Fault, Outcome, Scope, refused
 
 PAYLOAD_LIMIT = 4096
 PUSH_CONCURRENCY = 500
 
-# What a producer may override: a dict is an object with those fields, a pattern a string, the rest types.
 APPLE_OVERRIDES: dict[str, Any] = {
     "headers": {
         "apns-collapse-id": re.compile("[!-~]{1,64}"),
@@ -43,41 +39,6 @@ APPLE_OVERRIDES: dict[str, Any] = {
 }
 
 _PEM = re.compile("-----BEGIN PRIVATE KEY-----([^-]+)-----END PRIVATE KEY-----")
-
-
-def check_fields(fields: object, allowed: Mapping[str, Any]) -> None:
-    """Refuse overrides that are not in the allow-list, or not of their listed type."""
-    if not isinstance(fields, Mapping):
-        raise Refusal(None, "expected an object")
-    for name, value in fields.items():
-        if name not in allowed:
-            raise Refusal(name, f"cannot be overridden{suggestion(name, allowed)}")
-        try:
-            _check_field(value, allowed[name])
-        except Refusal as refusal:
-            raise refusal.under(name) from None
-
-
-def _check_field(value: object, kind: Any) -> None:
-    if isinstance(kind, dict):
-        check_fields(value, kind)
-    elif isinstance(kind, re.Pattern):
-        if not isinstance(value, str) or not kind.fullmatch(value):
-            raise Refusal(None, f"expected a string that matches {kind.pattern}")
-    else:
-        try:
-            msgspec.convert(value, kind)
-        except msgspec.ValidationError as error:
-            raise Refusal(None, str(error)) from None
-
-
-def overlay(ours: dict[str, Any], overrides: Mapping[str, Any]) -> None:
-    """Lay the producer's fields over ours. Objects are merged, and `overrides` is left as it is."""
-    for name, value in overrides.items():
-        if isinstance(ours.get(name), dict):
-            overlay(ours[name], value)
-        else:
-            ours[name] = value
 
 
 def is_urgent(delivery: Delivery[PushContent]) -> bool:

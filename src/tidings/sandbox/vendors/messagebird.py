@@ -13,17 +13,16 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta
 
-from tidings.sandbox.sms_vendor import (
-    GSM_ALPHABET,
+from tidings.sandbox.reporting_vendor import (
     Report,
-    SmsVendor,
+    ReportingVendor,
     Status,
     is_web_url,
     json_fields,
-    part_count,
     status_of,
     wire_code,
 )
+from tidings.sandbox.sms_text import GSM_ALPHABET, part_count
 from tidings.sandbox.vendor import Received, Surroundings, Trouble
 
 NUMBER = re.compile(r"\+?[1-9][0-9]{6,14}")
@@ -55,7 +54,8 @@ ERRORS: dict[str, tuple[int, str, str | None]] = {
 REASONS = {"1": "unknown subscriber", "34": "received network error", "103": "opted out"}
 
 
-class Twin(SmsVendor):
+class Twin(ReportingVendor):
+    channel = "sms"
     text_field = "body"
 
     def __init__(self, surroundings: Surroundings) -> None:

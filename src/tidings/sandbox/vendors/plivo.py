@@ -13,19 +13,17 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
-from tidings.sandbox.sms_vendor import (
+from tidings.sandbox.reporting_vendor import (
     FORM,
-    GSM_ALPHABET,
     Report,
-    SmsVendor,
+    ReportingVendor,
     Status,
     credentials,
     is_web_url,
     json_fields,
-    part_count,
     status_of,
-    widths,
 )
+from tidings.sandbox.sms_text import GSM_ALPHABET, part_count, widths
 from tidings.sandbox.vendor import Received, Surroundings, Trouble
 
 SENDER = "+15005550106"
@@ -55,7 +53,8 @@ class Message(Struct):
             raise ValueError("url is not a valid URL")
 
 
-class Twin(SmsVendor):
+class Twin(ReportingVendor):
+    channel = "sms"
     text_field = "text"
 
     def __init__(self, surroundings: Surroundings) -> None:

@@ -10,17 +10,17 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from aiohttp import web
 
-from tidings.sandbox.sms_vendor import (
+from tidings.sandbox.reporting_vendor import (
     FORM,
     Report,
-    SmsVendor,
+    ReportingVendor,
     Status,
     credentials,
     is_web_url,
-    part_count,
     status_of,
     wire_code,
 )
+from tidings.sandbox.sms_text import part_count
 from tidings.sandbox.vendor import Received, Surroundings, Trouble
 
 SENDER = "+15005550006"
@@ -52,7 +52,8 @@ MESSAGES = {
 }
 
 
-class Twin(SmsVendor):
+class Twin(ReportingVendor):
+    channel = "sms"
     text_field = "Body"
 
     def __init__(self, surroundings: Surroundings) -> None:

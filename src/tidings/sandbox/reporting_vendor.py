@@ -1,4 +1,4 @@
-"""The part of a sandbox SMS vendor that reports on the messages it accepted."""
+"""The part of a sandbox vendor that reports on the messages it accepted."""
 
 import asyncio
 import ipaddress
@@ -15,15 +15,10 @@ from yarl import URL
 from tidings.sandbox.http_vendor import HttpVendor
 from tidings.sandbox.vendor import Received, Surroundings, Trouble
 
-Status = Literal["sent", "delivered", "failed"]
+Status = Literal["sent", "delivered", "failed", "bounced", "opened", "clicked", "complaint", "unsubscribed"]
 
 REPORT_TIMEOUT = aiohttp.ClientTimeout(total=15)
 FORM = "application/x-www-form-urlencoded"
-GSM_EXTENSION = frozenset("\f^{}\\[~]|€")
-GSM_ALPHABET = GSM_EXTENSION | frozenset(
-    "@£$¥èéùìòÇ\nØø\rÅåΔ_ΦΓΛΩΠΨΣΘΞÆæßÉ !\"#¤%&'()*+,-./0123456789:;<=>?"
-    "¡ABCDEFGHIJKLMNOPQRSTUVWXYZÄÖÑÜ§¿abcdefghijklmnopqrstuvwxyzäöñüà"
-)
 
 
 class Report(Struct):
@@ -36,8 +31,7 @@ class Report(Struct):
     retries: int = 0  # Further tries while the answer is a 5xx.
 
 
-class SmsVendor(HttpVendor):
-    channel = "sms"
+class ReportingVendor(HttpVendor):
     text_field: ClassVar[str]  # The vendor's name for the text, in `Received.message`.
 
     def __init__(self, surroundings: Surroundings) -> None:
@@ -45,6 +39,7 @@ class SmsVendor(HttpVendor):
         self.auto_report: Status | None = None  # Reported for every accepted message.
         self.report_before_reply = False
         self.deliver_to: Callable[[str], str] = lambda url: url  # Stands in for a proxy.
+        self.callback_url: str | None = None  # What its console would be given, for events of the whole account.
         self._reporting: set[asyncio.Task[int | None]] = set()
 
     @abstractmethod
@@ -70,7 +65,9 @@ class SmsVendor(HttpVendor):
 
         A failure with no `code` is the vendor's unexplained one.
         """
-        report = self.signed_report(received, status, code)
+        return await self.post(self.signed_report(received, status, code))
+
+    async def post(self, report: Report | None) -> int | None:
         if report is None or not is_loopback(url := self.deliver_to(report.url)):
             return None
         try:
@@ -148,23 +145,3 @@ def status_of(trouble: Trouble) -> int:
 
 def wire_code(code: str) -> int | str:
     return int(code) if code.isdecimal() else code
-
-
-def widths(text: str) -> list[int]:
-    """The septets or UTF-16 units that each character takes."""
-    if GSM_ALPHABET.issuperset(text):
-        return [1 + (character in GSM_EXTENSION) for character in text]
-    return [1 + (character > "\uffff") for character in text]
-
-
-def part_count(text: str) -> int:
-    alone, part = (160, 153) if GSM_ALPHABET.issuperset(text) else (70, 67)
-    sizes = widths(text)
-    if sum(sizes) <= alone:
-        return 1
-    count, room = 1, part
-    for size in sizes:
-        if size > room:
-            count, room = count + 1, part
-        room -= size
-    return count
