@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.adapters import delivery
 from tests.support.clock import ManualClock
-from tidings.model.content import EmailContent
+from tidings.model.content import Attachment, EmailContent
 from tidings.model.errors import Refusal
 from tidings.providers.kit.mime import build_message, mailbox
 
@@ -32,10 +32,10 @@ AWKWARD = [
 texts = st.lists(st.text(max_size=30) | st.sampled_from(AWKWARD), max_size=8).map("".join)
 
 
-def build(sender="Acme <hi@example.com>", priority="normal", expiry_is_set=True, **content):
+def build(sender="Acme <hi@example.com>", priority="normal", expiry_is_set=True, attachments=(), **content):
     content = EmailContent(**{"subject": "Hi", "text": "Hello"} | content)
     mail = delivery(ManualClock(NOON), "email", "ada@example.org", content, priority=priority, attempt_id="ab12")
-    mail.expiry_is_set = expiry_is_set
+    mail.expiry_is_set, mail.attachments = expiry_is_set, attachments
     return build_message(mail, mailbox(sender, "from"))
 
 
@@ -144,3 +144,31 @@ def test_a_template_replaces_a_default_header_or_removes_it_with_an_empty_value(
         None,
         "Łódź",
     )
+
+
+name_pieces = st.text(st.characters(categories=["L", "N", "P", "S"], exclude_characters="/\\"), min_size=1, max_size=40)
+filenames = st.lists(name_pieces, min_size=1, max_size=6).map(" ".join)
+
+
+@given(filenames, st.binary(max_size=200), st.none() | texts)
+@example('a"; filename="b.exe', b"", None)
+@example("=?utf-8?q?x?=.pdf", b"\r\n.\r\n--=_mab12--\n", "\n--=_mab12\n")
+@example("100%25 'Łódź';.txt", b"\xff\n", None)
+@example("😀" * 255, b"x", None)
+@example("x" * 255, b"x", None)
+def test_any_attachment_reads_back_with_its_name_and_bytes(filename, content, html):
+    files = (Attachment(filename, content, "text/csv; charset=utf-8"), Attachment("b.bin", b"\0"))
+
+    message = parse(build(html=html, attachments=files))
+
+    assert message.get_body(("plain",)).get_content() == "Hello"
+    assert [
+        (part["Content-Disposition"].params["filename"], part.get_content_type(), part.get_payload(decode=True))
+        for part in message.iter_attachments()
+    ] == [(filename, "text/csv", content), ("b.bin", "application/octet-stream", b"\0")]
+
+
+def test_an_attached_email_keeps_its_bytes():
+    [part] = parse(build(attachments=(Attachment("a.eml", b"To: a\n\n\xff", "message/rfc822"),))).iter_attachments()
+
+    assert (part.get_filename(), part.get_content()) == ("a.eml", b"To: a\n\n\xff")

@@ -1,4 +1,5 @@
 import asyncio
+import hashlib
 import ssl
 
 import aiosmtplib
@@ -8,7 +9,7 @@ import uvloop
 
 from tests.support.adapters import adapter_for, delivery, settings_for
 from tidings.model.addresses import normal_email
-from tidings.model.content import EmailContent
+from tidings.model.content import Attachment, EmailContent
 from tidings.sandbox import open_sandbox
 
 
@@ -52,6 +53,23 @@ async def test_an_email_arrives_as_it_was_written(twin, adapter, mail):
     assert {key: got.message[key] for key in content} == content
     assert (got.to, got.message["from"]) == ("ada@example.org", "Tidings Sandbox <sandbox@example.com>")
     assert got.headers["reply-to"] == "help@example.com"
+
+
+async def test_the_largest_attachment_arrives_whole_under_its_name(twin, adapter, mail):
+    message, content = mail(), bytes(range(256)) * 40_960
+    message.attachments = (Attachment('Rechnung "März" 請求書.pdf', content, "application/pdf"),)
+
+    assert (await adapter.send(message)).kind == "accepted"
+
+    assert twin.received[0].message["text"] == "Hello"
+    assert twin.received[0].message["attachments"] == [
+        {
+            "filename": 'Rechnung "März" 請求書.pdf',
+            "content_type": "application/pdf",
+            "size": 10 * 2**20,
+            "sha256": hashlib.sha256(content).hexdigest(),
+        }
+    ]
 
 
 @pytest.mark.parametrize("options", [{"tls": "implicit"}, {"tls": "none", "auth": False}, {"auth": False}])

@@ -5,15 +5,17 @@ line in Python, and the modern policy turns a long `List-Unsubscribe` URL into e
 """
 
 import re
+from base64 import encodebytes
 from binascii import b2a_qp
 from email.header import Header
 from email.utils import format_datetime, quote, unquote
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import quote as percent_encode
 
 from tidings.model.addresses import normal_email
 from tidings.model.clock import moment
-from tidings.model.content import EmailContent
+from tidings.model.content import Attachment, EmailContent
 from tidings.model.delivery import Delivery
 from tidings.model.words import Priority
 
@@ -21,6 +23,7 @@ CRLF = "\r\n"
 LINE_LIMIT = 998
 ENCODED_LINE_LIMIT = 76
 PLAIN_NAME_LIMIT = 200
+FILENAME_SECTION = 60  # Characters, each of which may take twelve on the line.
 PRIORITY_HEADERS: dict[Priority, dict[str, str]] = {
     "critical": {"Importance": "high", "X-Priority": "1"},
     "high": {"Importance": "high", "X-Priority": "2"},
@@ -32,6 +35,7 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 class Mailbox(NamedTuple):
     address: str
+    name: str
     header: str  # With the display name, ready for `From` or `Reply-To`.
 
     @property
@@ -42,13 +46,13 @@ class Mailbox(NamedTuple):
 @lru_cache(maxsize=256)
 def mailbox(text: str, field: str) -> Mailbox:
     """Reads `hi@example.com` or `Acme, Inc. <hi@example.com>`. Raises `Refusal`."""
-    name, _, address = _one_line(text).removesuffix(">").rpartition("<")
+    name, _, address = one_line(text).removesuffix(">").rpartition("<")
     name, address = unquote(name.strip()), normal_email(address, field)
     if not name:
-        return Mailbox(address, address)
+        return Mailbox(address, name, address)
     if _reads_as_typed(name) and len(name) <= PLAIN_NAME_LIMIT:
-        return Mailbox(address, f'"{quote(name)}" <{address}>')
-    return Mailbox(address, f"{_encoded_words(field, name)} <{address}>")
+        return Mailbox(address, name, f'"{quote(name)}" <{address}>')
+    return Mailbox(address, name, f"{_encoded_words(field, name)} <{address}>")
 
 
 def message_id(delivery: Delivery[EmailContent], sender: Mailbox) -> str:
@@ -58,10 +62,10 @@ def message_id(delivery: Delivery[EmailContent], sender: Mailbox) -> str:
 def build_message(delivery: Delivery[EmailContent], sender: Mailbox) -> bytes:
     """The same bytes on every retry, and ASCII unless an address is not. Raises `Refusal`."""
     content = delivery.content
-    subject = _one_line(content.subject)
+    subject = one_line(content.subject)
     lines = [
         f"From: {sender.header}",
-        f"To: {_one_line(delivery.address)}",
+        f"To: {one_line(delivery.address)}",
         f"Subject: {(_folded if _reads_as_typed(subject) else _encoded_words)('Subject', subject)}",
         f"Date: {format_datetime(moment(delivery.created_at))}",
         f"Message-ID: {message_id(delivery, sender)}",
@@ -69,15 +73,32 @@ def build_message(delivery: Delivery[EmailContent], sender: Mailbox) -> bytes:
     ]
     if content.reply_to:
         lines.append(f"Reply-To: {mailbox(content.reply_to, 'reply_to').header}")
+    lines += [f"{name}: {header_value(name, value)}" for name, value in extra_headers(delivery).items()]
+    body = _body(content, delivery.attempt_id)
+    if delivery.attachments:
+        body = _multipart("mixed", f"=_m{delivery.attempt_id}", body, *map(_attached, delivery.attachments))
+    return (CRLF.join(lines) + CRLF).encode() + body
+
+
+def extra_headers(delivery: Delivery[EmailContent]) -> dict[str, str]:
+    """The headers of priority and expiry, and the template's own, each on one line and not yet encoded."""
     defaults = dict(PRIORITY_HEADERS[delivery.priority])
     if delivery.expiry_is_set:  # The default expiry would make every receipt look out of date after a day.
         defaults["Expires"] = format_datetime(moment(delivery.expires_at))
-    replaced = {name.lower() for name in content.headers}
-    lines += [f"{name}: {value}" for name, value in defaults.items() if name.lower() not in replaced]
-    for name, text in content.headers.items():
-        if value := _one_line(text):
-            lines.append(f"{name}: {(_folded if value.isascii() else _encoded_words)(name, value)}")
-    return (CRLF.join(lines) + CRLF).encode() + _body(content, delivery.attempt_id)
+    own = delivery.content.headers
+    replaced = {name.lower() for name in own}
+    kept = {name: value for name, value in defaults.items() if name.lower() not in replaced}
+    return kept | {name: value for name, text in own.items() if (value := one_line(text))}
+
+
+def header_value(name: str, value: str) -> str:
+    return (_folded if value.isascii() else _encoded_words)(name, value)
+
+
+def media_type(attachment: Attachment) -> str:
+    """RFC 2046 forbids base64 for `message/*`, and nothing else keeps a file's bytes as they are."""
+    is_message = attachment.content_type.lower().startswith("message/")
+    return "application/octet-stream" if is_message else attachment.content_type
 
 
 def _body(content: EmailContent, attempt_id: str) -> bytes:
@@ -85,11 +106,35 @@ def _body(content: EmailContent, attempt_id: str) -> bytes:
     if content.html is None:
         # The last line must be ended, and a soft break does so without adding to the text.
         return text if text.endswith(b"\n") else text + b"=\r\n"
-    boundary = f"=_{attempt_id}"  # Quoted-printable text never holds `=_`.
-    head = f'Content-Type: multipart/alternative;{CRLF} boundary="{boundary}"{CRLF}'.encode()
+    return _multipart("alternative", f"=_{attempt_id}", text, _part(b"html", content.html))
+
+
+def _multipart(subtype: str, boundary: str, *parts: bytes) -> bytes:
+    """A boundary starts with `=_`, which neither quoted-printable nor base64 text can hold."""
+    head = f'Content-Type: multipart/{subtype};{CRLF} boundary="{boundary}"{CRLF}'.encode()
     divider = f"{CRLF}--{boundary}".encode()
-    html = _part(b"html", content.html)
-    return b"".join((head, divider, b"\r\n", text, divider, b"\r\n", html, divider, b"--\r\n"))
+    return (divider + b"\r\n").join((head, *parts)) + divider + b"--\r\n"
+
+
+def _attached(attachment: Attachment) -> bytes:
+    head = (
+        f"Content-Type: {media_type(attachment)}{CRLF}"
+        f"Content-Disposition: attachment;{CRLF} {_filename(attachment.filename)}{CRLF}"
+        f"Content-Transfer-Encoding: base64{CRLF}{CRLF}"
+    )
+    return head.encode() + encodebytes(attachment.content).replace(b"\n", b"\r\n")
+
+
+def _filename(name: str) -> str:
+    """Plain where it can be, and otherwise by RFC 2231, in sections that split no character."""
+    if _reads_as_typed(name):
+        return f'filename="{quote(name)}"'
+    starts = range(0, len(name), FILENAME_SECTION)
+    sections = [percent_encode(name[start : start + FILENAME_SECTION], safe="") for start in starts]
+    sections[0] = f"utf-8''{sections[0]}"
+    if len(sections) == 1:
+        return f"filename*={sections[0]}"
+    return f";{CRLF} ".join(f"filename*{number}*={section}" for number, section in enumerate(sections))
 
 
 def _part(subtype: bytes, text: str) -> bytes:
@@ -100,7 +145,7 @@ def _part(subtype: bytes, text: str) -> bytes:
     )
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return _CONTROLS.sub(" ", text).strip()
 
 

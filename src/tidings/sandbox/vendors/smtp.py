@@ -1,17 +1,15 @@
 """An SMTP relay. It demands STARTTLS and a password, until it is restarted otherwise."""
 
 import asyncio
-import email
-import email.policy
 import logging
 import secrets
 from dataclasses import dataclass
-from email.message import EmailMessage
 from typing import Any, Literal, cast
 from weakref import WeakSet
 
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
+from tidings.sandbox.mail import read_mime
 from tidings.sandbox.vendor import LOOPBACK, Received, Surroundings, Trouble, Vendor
 
 USERNAME = "sandbox"
@@ -26,7 +24,7 @@ class Options:
     auth: bool = True
     smtputf8: bool = True
     fqdn_ehlo: bool = False  # Refuse a client whose EHLO name has no dot.
-    size_limit: int = 10_000_000
+    size_limit: int = 25_000_000
     refuse_at: Literal["rcpt", "dot"] = "rcpt"  # Where `fail`, `throttle` and `hang` strike.
 
 
@@ -134,7 +132,7 @@ class Twin(Vendor):
         if trouble and trouble.mode != "lose_reply":
             return await _refuse(server, trouble)
         queue_id = secrets.token_hex(6).upper()
-        message, headers = _read(raw.decode(errors="replace"))
+        message, headers = read_mime(raw.decode(errors="replace"))
         self.received.extend(
             Received(queue_id, self.surroundings.now(), to, message, headers) for to in envelope.rcpt_tos
         )
@@ -159,21 +157,3 @@ async def _refuse(server: SMTP, trouble: Trouble) -> str:
 def _abort(server: SMTP) -> None:
     if server.transport and not server.transport.is_closing():
         cast(asyncio.Transport, server.transport).abort()
-
-
-def _read(raw: str) -> tuple[dict[str, Any], dict[str, str]]:
-    parsed = email.message_from_string(raw, policy=email.policy.default)
-    headers = {name.lower(): str(value) for name, value in parsed.items()}
-    message = {
-        "from": headers.get("from"),
-        "subject": headers.get("subject"),
-        "text": _body(parsed, "plain"),
-        "html": _body(parsed, "html"),
-        "raw": raw,
-    }
-    return message, headers
-
-
-def _body(parsed: EmailMessage, subtype: str) -> str | None:
-    part = parsed.get_body((subtype,))
-    return None if part is None else str(part.get_content()).replace("\r\n", "\n")
