@@ -160,8 +160,8 @@ async def test_no_mix_of_priority_channels_fallback_and_replay_reaches_someone_w
         name: {"template": "code", "channels": list(vendors), "category": name, "until": "seen", "within": "3m"}
         for name in ("marketing", "news")
     }
-    quick = {"retry": {"tries": 2, "later": ["1m"]}}
-    await world.start(dict.fromkeys(vendors.values(), quick), categories=CATEGORIES, workflows=workflows)
+    slow = {"retry": {"tries": 3, "base": "5m", "cap": "5m", "later": ["5m"]}}  # So that much is waiting.
+    await world.start(dict.fromkeys(vendors.values(), slow), categories=CATEGORIES, workflows=workflows)
     await world.call("POST", f"{ADA}/consents", GRANT)
     forbidden = {}  # By channel and category: how many requests its vendor had accepted when the person said no.
 
