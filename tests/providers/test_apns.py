@@ -108,10 +108,38 @@ async def test_size_is_counted_in_utf8_up_to_the_last_byte(apple, send):
 
     assert (await send(PushContent(body="語" * 900 + "x" * spare))).kind == "accepted"
     for body in ("語" * 900 + "x" * (spare + 1), "語" * 1500):
-        outcome = await send(PushContent(body=body))
-        assert (outcome.kind, outcome.local) == ("message", True)
-    assert apple.received[0].message["aps"]["alert"]["body"] == "語" * 900
-    assert apple.requests == 2
+        assert (await send(PushContent(body=body))).kind == "accepted"
+    assert [got.message["aps"]["alert"]["body"] for got in apple.received] == [
+        "語" * 900,
+        "語" * 900 + "x" * spare,
+        "語" * 900 + "x" * (spare - 3) + "…",
+        "語" * (900 + spare // 3 - 1) + "…",
+    ]
+
+
+async def test_the_title_is_trimmed_after_the_body_and_data_never(apple, send):
+    await send(PushContent(title="t" * 5000, body="b" * 50, data={"k": "v" * 2000}))
+    too_much = await send(PushContent(body="Hi", data={"k": "v" * 4096}))
+
+    (got,) = apple.received
+    assert (got.message["aps"]["alert"]["title"][-2:], got.message["aps"]["alert"]["body"]) == ("t…", "…")
+    assert got.message["k"] == "v" * 2000
+    assert (too_much.kind, too_much.local) == ("message", True)
+
+
+@pytest.mark.parametrize(
+    ("content", "push_type", "priority", "aps"),
+    [
+        (PushContent(silent=True), "background", "5", {"content-available": 1}),
+        (PushContent(data={"k": 1}), "background", "5", {"content-available": 1}),
+        (PushContent(data={"k": 1}, badge=0), "alert", "10", {"content-available": 1, "badge": 0}),
+    ],
+)
+async def test_a_push_with_no_text_wakes_the_app(apple, send, content, push_type, priority, aps):
+    assert (await send(content, priority="critical")).kind == "accepted"
+    (got,) = apple.received
+    assert (got.headers["apns-push-type"], got.headers["apns-priority"]) == (push_type, priority)
+    assert (got.message["aps"], got.message.get("k")) == (aps, content.data.get("k"))
 
 
 async def test_overrides_are_merged_in(apple, send):

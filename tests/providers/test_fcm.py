@@ -65,7 +65,8 @@ async def test_data_arrives_as_strings_of_json(google, send):
 
 @given(JSON_VALUES)
 def test_any_data_value_can_be_read_back(value):
-    message = build_message(delivery(ManualClock(), "push", DEVICE, PushContent(body="Hi", data={"v": value})), 0)
+    content = PushContent(body="Hi", data={"v": value})
+    message = build_message(delivery(ManualClock(), "push", DEVICE, content), 0, content)
     text = fcm_schema.read({"message": message})["message"]["data"]["v"]
     assert (text if isinstance(value, str) else json.loads(text)) == value
 
@@ -92,9 +93,27 @@ async def test_a_key_that_only_starts_like_from_is_sent(send):
 
 
 async def test_size_is_counted_in_utf8(google, send):
-    whole, too_long = await send(PushContent(body="語" * 900)), await send(PushContent(body="語" * 1500))
-    assert (whole.kind, too_long.kind, too_long.local) == ("accepted", "message", True)
-    assert [got.message["notification"] for got in google.received] == [{"body": "語" * 900}]
+    for length in (900, 1500):
+        assert (await send(PushContent(body="語" * length))).kind == "accepted"
+    too_much = await send(PushContent(body="Hi", data={"k": "語" * 1500}))
+
+    whole, trimmed = (got.message["notification"]["body"] for got in google.received)
+    assert (whole, trimmed) == ("語" * 900, "語" * 1342 + "…")  # The keys and ids take 66 bytes.
+    assert (too_much.kind, too_much.local) == ("message", True)
+
+
+@pytest.mark.parametrize(
+    ("silent", "priority", "android"), [(True, "normal", "normal"), (True, "high", "high"), (False, "normal", "high")]
+)
+async def test_a_push_with_no_text_is_a_data_message(google, send, silent, priority, android):
+    assert (await send(PushContent(data={"sync": 1}, silent=silent), priority=priority)).kind == "accepted"
+
+    message = google.received[0].message
+    assert "notification" not in message.keys() | message["android"].keys()
+    assert (message["data"]["sync"], message["android"]["priority"].lower()) == ("1", android)
+    headers = message["apns"]["headers"]
+    assert (headers["apns-push-type"], headers["apns-priority"]) == ("background", "5")
+    assert message["apns"]["payload"] == {"aps": {"content-available": 1}}
 
 
 async def test_overrides_are_merged_in(google, send):

@@ -101,7 +101,12 @@ async def test_firebase_admin_builds_the_same_request(google, sdk_send, clock):
             notification=messaging.AndroidNotification(tag=attempt, sound="ping", notification_count=2),
         ),
         apns=messaging.APNSConfig(
-            headers={"apns-priority": "10", "apns-expiration": expiry, "apns-collapse-id": attempt},
+            headers={
+                "apns-push-type": "alert",
+                "apns-priority": "10",
+                "apns-expiration": expiry,
+                "apns-collapse-id": attempt,
+            },
             payload=messaging.APNSPayload(messaging.Aps(badge=2, sound="ping")),
         ),
         webpush=messaging.WebpushConfig(headers={"TTL": "3600", "Urgency": "high"}),

@@ -4,6 +4,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import jwt
@@ -125,23 +126,19 @@ class Adapter(Provider[Settings]):
         self._recent: deque[str | None] = deque(maxlen=RECENT_REPLIES)  # Each a bad token, or None.
 
     async def send(self, delivery: Delivery[PushContent]) -> Outcome:
-        content = delivery.content
-        if "aps" in content.data:
+        if "aps" in delivery.content.data:
             return refused("the data key `aps` is Apple's own; use `overrides.apns.payload.aps`")
-        aps = {"alert": push.alert_of(content), **push.badge_and_sound(content)}
-        payload = {"aps": aps, **push.app_data(delivery)}
+        body = push.fitted(delivery.content, partial(write_payload, delivery), len)
+        if isinstance(body, Outcome):
+            return body
         authorization = self._token.header()
         headers = {
             "authorization": authorization,
             "apns-topic": self.settings.topic,
-            "apns-push-type": "alert",
             "apns-id": as_uuid(delivery.attempt_id),
             **push.apple_headers(delivery),
+            **delivery.overrides.get("headers", {}),
         }
-        overlay({"headers": headers, "payload": payload}, delivery.overrides)
-        body = msgspec.json.encode(payload)
-        if len(body) > push.PAYLOAD_LIMIT:
-            return push.too_large(len(body))
         try:
             reply = await self._client.post(self._url + delivery.address, headers, body)
         except NoReply as no_reply:
@@ -191,6 +188,13 @@ class Adapter(Provider[Settings]):
         outcome.message = (
             f"most recent tokens got BadDeviceToken, so `environment: {ours}` is likely wrong; try `{other}`"
         )
+
+
+def write_payload(delivery: Delivery[PushContent], content: PushContent) -> bytes:
+    alert = {"alert": push.alert_of(content)} if content.is_shown else {}
+    payload = {"aps": alert | push.aps_beside_alert(content), **push.app_data(delivery)}
+    overlay(payload, delivery.overrides.get("payload", {}))
+    return msgspec.json.encode(payload)
 
 
 def as_uuid(digits: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import msgspec
@@ -24,7 +25,6 @@ from tidings.providers.kit.transport import Transport
 
 HOST = "https://fcm.googleapis.com"
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
-LONGEST_TTL = 28 * 86400
 RESERVED_KEY = re.compile(r"(from|message_type|collapse_key)\Z|google|gcm")
 
 # The seconds that Google asks a sender to wait, when a reply has no Retry-After.
@@ -65,11 +65,7 @@ OVERRIDES: dict[str, Any] = {
     },
     "apns": {**push.APPLE_OVERRIDES, "fcm_options": {**LABEL, "image": str}},
     "webpush": {
-        "headers": {
-            "TTL": re.compile("[0-9]{1,7}"),
-            "Urgency": re.compile("very-low|low|normal|high"),
-            "Topic": re.compile("[A-Za-z0-9_-]{1,32}"),
-        },
+        "headers": push.WEB_HEADER_OVERRIDES,
         "notification": dict[str, Any],
         "fcm_options": {**LABEL, "link": str},
     },
@@ -145,9 +141,9 @@ class Adapter(Provider[Settings]):
     async def send(self, delivery: Delivery[PushContent]) -> Outcome:
         if reserved := next(filter(RESERVED_KEY.match, delivery.content.data), None):
             return refused(f"FCM reserves the data key `{reserved}`; rename it")
-        message = build_message(delivery, self.clock.now())
-        if (size := counted_size(message)) > push.PAYLOAD_LIMIT:
-            return push.too_large(size)
+        message = push.fitted(delivery.content, partial(build_message, delivery, self.clock.now()), counted_size)
+        if isinstance(message, Outcome):
+            return message
         try:
             authorization = await self._token.header()
             headers = {"authorization": authorization, "content-type": "application/json"}
@@ -188,35 +184,32 @@ class Adapter(Provider[Settings]):
         )
 
 
-def build_message(delivery: Delivery[PushContent], now: float) -> dict[str, Any]:
-    content = delivery.content
-    ttl = min(max(int(delivery.expires_at - now), 0), LONGEST_TTL)
+def build_message(delivery: Delivery[PushContent], now: float, content: PushContent) -> dict[str, Any]:
+    ttl = push.time_to_live(delivery, now)
     priority = "high" if push.is_urgent(delivery) else "normal"
-    # A repeat replaces the one with its tag. A `collapse_key` would lose pushes, as a device keeps only four.
-    shown: dict[str, Any] = {"tag": delivery.attempt_id}
-    if content.badge is not None:
-        shown["notification_count"] = content.badge
-    if content.sound is not None:
-        shown["sound"] = content.sound
     apple: dict[str, Any] = {"headers": push.apple_headers(delivery)}
-    if aps := push.badge_and_sound(content):
+    if aps := push.aps_beside_alert(content):
         apple["payload"] = {"aps": aps}
-    message = {
+    message: dict[str, Any] = {
         "token": delivery.address,
-        "notification": push.alert_of(content),
         "data": {
             key: value if isinstance(value, str) else msgspec.json.encode(value).decode()
             for key, value in push.app_data(delivery).items()
         },
-        "android": {"ttl": f"{ttl}s", "priority": priority, "notification": shown},
+        "android": {"ttl": f"{ttl}s", "priority": priority},
         "apns": apple,
         "webpush": {"headers": {"TTL": str(ttl), "Urgency": priority}},
     }
+    if content.is_shown:
+        message["notification"] = push.alert_of(content)
+        # A repeat replaces the one with its tag. A `collapse_key` would lose pushes, as a device keeps only four.
+        shown = {"tag": delivery.attempt_id, "notification_count": content.badge, "sound": content.sound}
+        message["android"]["notification"] = {name: value for name, value in shown.items() if value is not None}
     overlay(message, delivery.overrides)
     return message
 
 
 def counted_size(message: dict[str, Any]) -> int:
     """FCM counts keys and values, not the JSON around them."""
-    data, shown = message["data"], message["notification"]
+    data, shown = message["data"], message.get("notification", {})
     return len("".join((*data, *data.values(), *shown, *shown.values())).encode())

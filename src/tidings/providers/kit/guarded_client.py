@@ -64,8 +64,14 @@ class GuardedClient:
         )
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        return await self.request("POST", url, headers, body)
+
+    async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
+        middlewares = () if method == "POST" else (only_once,)
         try:
-            response = await self._session.post(verbatim(url), headers=headers, data=body, allow_redirects=False)
+            response = await self._session.request(
+                method, verbatim(url), headers=headers, data=body, allow_redirects=False, middlewares=middlewares
+            )
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise NoReply(outcome_of(error)) from error
         received = b""
@@ -80,6 +86,16 @@ class GuardedClient:
 
     async def close(self) -> None:
         await self._session.close()
+
+
+async def only_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp repeats a GET or a PUT after these errors, which would send the message twice."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError from error
 
 
 @lru_cache(maxsize=1024)

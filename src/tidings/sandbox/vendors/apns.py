@@ -180,7 +180,7 @@ def check_headers(headers: dict[str, str]) -> None:
     for name, (pattern, reason) in HEADER_RULES.items():
         if name in headers and not pattern.fullmatch(headers[name]):
             raise RejectedRequest(reason)
-    if headers.get("apns-push-type") == "background" and headers.get("apns-priority") == "10":
+    if headers.get("apns-push-type") == "background" and headers.get("apns-priority", "10") == "10":
         raise RejectedRequest("BadPriority")
 
 
