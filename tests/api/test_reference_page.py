@@ -3,12 +3,11 @@ import html
 import json
 import os
 import re
-import shutil
 
 import pytest
-from playwright.async_api import async_playwright
 
 from tests.api.contract import Contract, start_with_examples
+from tests.support.browser import chromium, program
 from tests.support.marks import only_sqlite
 from tests.support.world import API_KEY
 from tidings.api.openapi import openapi_document
@@ -16,20 +15,10 @@ from tidings.api.operation import Routes
 from tidings.api.page import render_page
 
 
-def program(*names):
-    if found := next(filter(None, map(shutil.which, names)), None):
-        return found
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
-
-
 @pytest.fixture
 async def page():
-    chromium = program("chromium", "chromium-browser", "google-chrome")
-    async with async_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        browser = await playwright.chromium.launch(executable_path=chromium, args=quiet)
+    async with chromium() as browser:
         yield await browser.new_page(viewport={"width": 1280, "height": 800})
-        await browser.close()
 
 
 @only_sqlite

@@ -29,8 +29,8 @@ def reference_routes(operations: Sequence[Operation]) -> Routes:
 
     @routes.add("GET", "/docs", None)
     async def docs(services: Services) -> Response:
-        html, policy = page()
-        return HTMLResponse(html, headers={"content-security-policy": policy, "x-content-type-options": "nosniff"})
+        html, headers = page()
+        return HTMLResponse(html, headers=headers)
 
     @routes.add("GET", "/", None)
     async def home(services: Services) -> Response:

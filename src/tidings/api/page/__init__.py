@@ -1,25 +1,20 @@
 """The reference page: the OpenAPI document as HTML, with no script."""
 
-import base64
-import hashlib
 import json
 import re
 import shlex
-from importlib.resources import files
 from typing import NamedTuple
 
-import minijinja
-
+from tidings.api.markup import Pages
 from tidings.api.schemas import Json
 
 
 class Rendered(NamedTuple):
     html: str
-    policy: str  # The Content-Security-Policy, which allows its own style sheet and nothing else.
+    headers: dict[str, str]
 
 
 def render_page(document: Json) -> Rendered:
-    template, style = (files(__name__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css"))
     operations = [
         operation | {"method": method.upper(), "path": path, "curl": _curl(method.upper(), path, operation)}
         for path, methods in document["paths"].items()
@@ -28,15 +23,8 @@ def render_page(document: Json) -> Rendered:
     sections = [
         tag | {"operations": [each for each in operations if tag["name"] in each["tags"]]} for tag in document["tags"]
     ]
-    environment = minijinja.Environment(
-        templates={"page.html": template}, filters={"thousands": "{:,}".format}, trim_blocks=True, lstrip_blocks=True
-    )
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    return Rendered(
-        environment.render_template("page.html", document=document, sections=sections, style=style),
-        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; base-uri 'none'; form-action 'none';"
-        " frame-ancestors 'none'",
-    )
+    pages = Pages(__name__, forms="none", thousands="{:,}".format)
+    return Rendered(pages.render("page.html", document=document, sections=sections), pages.headers)
 
 
 def _curl(method: str, path: str, operation: Json) -> str:
