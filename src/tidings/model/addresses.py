@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import phonenumbers
 from email_validator import EmailNotValidError, validate_email
+from email_validator.rfc_constants import CASE_INSENSITIVE_MAILBOX_NAMES
 from yarl import URL
 
 from tidings.model.errors import Refusal
@@ -15,9 +18,73 @@ _PHONE = re.compile(r"[\d\s()+./\-\u2010-\u2015\u2212]{1,40}")
 _APNS_TOKEN = re.compile(r"(?:[0-9a-f]{2}){1,256}")
 _FCM_TOKEN = re.compile(r"[!-~]{1,2048}")
 
+# The libraries take tens of microseconds over an address. These common forms are settled without them.
+_PLAIN_PHONE = re.compile(r"\+?[0-9 ().-]{6,30}")
+_PLAIN_EMAIL = re.compile(r"([\w+'-]+(?:\.[\w+'-]+)*)@([A-Za-z0-9.-]+)", re.ASCII)
+_PLAIN_EMAIL_LENGTH = 64
+_PUNCTUATION = b"+ ().-"
+_MAILBOX_NAMES = frozenset(CASE_INSENSITIVE_MAILBOX_NAMES)
+
+
+class _Dialling(NamedTuple):
+    code: str
+    lengths: frozenset[int]
+    number: re.Pattern[str]
+    trunk_prefix: re.Pattern[str]
+    exit_prefix: re.Pattern[str]
+    rewrites: bool  # Its trunk prefix is not simply dropped.
+
 
 def normal_phone(text: str, default_region: str | None, field: str = "phone") -> str:
     """A number as E.164."""
+    return _plain_phone(text, default_region) or parsed_phone(text, default_region, field)
+
+
+def _plain_phone(text: str, region: str | None) -> str | None:
+    """None wherever the library might do more than drop a trunk prefix and count the digits."""
+    if not _PLAIN_PHONE.fullmatch(text):
+        return None
+    digits = text.encode().translate(None, _PUNCTUATION).decode()
+    if text[0] == "+":
+        rules = _by_code(digits[:1]) or _by_code(digits[:2]) or _by_code(digits[:3])
+        if rules is None:
+            return None
+        digits = digits[len(rules.code) :]
+    else:
+        rules = _by_region(region) if region else None
+        if rules is None or digits.startswith(rules.code) or rules.exit_prefix.match(digits):
+            return None
+    if trunk := rules.trunk_prefix.match(digits):
+        digits = digits[trunk.end() :]
+        if rules.rewrites or not rules.number.fullmatch(digits):
+            return None
+    return f"+{rules.code}{digits}" if len(digits) in rules.lengths and digits[0] != "0" else None
+
+
+@cache
+def _by_code(code: str) -> _Dialling | None:
+    if not code or code[0] == "0":
+        return None
+    return _by_region(phonenumbers.region_code_for_country_code(int(code)))
+
+
+@cache
+def _by_region(region: str) -> _Dialling | None:
+    if not is_country(region):
+        return None
+    own: Any = phonenumbers.PhoneMetadata.metadata_for_region(region)
+    # A number's length is judged by the main country of those that share its code.
+    main_region = phonenumbers.region_code_for_country_code(own.country_code)
+    main: Any = phonenumbers.PhoneMetadata.metadata_for_region(main_region)
+    lengths = frozenset(own.general_desc.possible_length) & frozenset(main.general_desc.possible_length)
+    lengths -= {*own.general_desc.possible_length_local_only, *main.general_desc.possible_length_local_only}
+    patterns = (own.general_desc.national_number_pattern, own.national_prefix_for_parsing, own.international_prefix)
+    number, trunk, leaving = (re.compile(pattern or "(?!)") for pattern in patterns)
+    return _Dialling(str(own.country_code), lengths, number, trunk, leaving, bool(own.national_prefix_transform_rule))
+
+
+def parsed_phone(text: str, default_region: str | None, field: str = "phone") -> str:
+    """`normal_phone`, by the library alone."""
     # Address books wrap a copied number in invisible direction marks.
     typed = "".join(char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf")
     # The library would turn letters into keypad digits, and so a typo into a stranger's number.
@@ -54,6 +121,23 @@ def is_country(code: str) -> bool:
 
 def normal_email(text: str, field: str = "email") -> str:
     """An address with its domain in lower-case ASCII. The local part stays as it is."""
+    if len(text) <= _PLAIN_EMAIL_LENGTH and (match := _PLAIN_EMAIL.fullmatch(text)):
+        local, domain = match[1], _ascii_domain(match[2])
+        if domain and local.lower() not in _MAILBOX_NAMES:
+            return f"{local}@{domain}"
+    return parsed_email(text, field)
+
+
+@lru_cache(maxsize=2**14)
+def _ascii_domain(domain: str) -> str | None:
+    try:
+        return parsed_email(f"a@{domain}").removeprefix("a@")
+    except Refusal:
+        return None
+
+
+def parsed_email(text: str, field: str = "email") -> str:
+    """`normal_email`, by the library alone."""
     try:
         email = validate_email(text.strip(), check_deliverability=False, test_environment=True)
     except EmailNotValidError as error:
