@@ -9,14 +9,14 @@ from typing import Annotated, Literal, get_args
 from cyclopts import App, Parameter
 from cyclopts.types import PositiveInt
 
-from bench.drills import crash, failover, isolation, replay
+from bench.drills import crash, failover, importing, isolation, purge, replay
 from bench.drills.findings import Findings
 from bench.rig.databases import Database, new_database
 from bench.rig.processes import run
 
 app = App(name="python -m bench.drills", version_flags=())
 
-Drill = Literal["crash", "isolation", "failover", "replay"]
+Drill = Literal["crash", "isolation", "failover", "replay", "import", "purge"]
 Trial = Callable[[str], Awaitable[Findings]]
 
 
@@ -34,19 +34,20 @@ def main(
     Parameters
     ----------
     drills
-        By default, all four.
+        By default, all of them.
     db
         PostgreSQL is a throwaway cluster.
     size
         Sends for crash (100,000), healthy webhooks for isolation (20,000), sends during the outage for failover
-        (5,000, at 100 a second), dead letters for replay (50,000).
+        (5,000, at 100 a second), dead letters for replay (50,000), recipients for import (1,000,000), old
+        notifications for purge (1,000,000) and the sends of its steady load (300,000).
     stops
         How often crash stops the server.
     rate
-        The pace that replay asks for, a second.
+        The pace that replay asks for, and that of purge's steady load, a second.
     only
         One trial of a drill. Crash has `kill` and `term`; isolation `hung`, `turned` and `twilio`; failover `fail`
-        and `hang`.
+        and `hang`; purge `backlog` and `steady`.
     """
     trials: dict[Drill, dict[str, Trial]] = {
         "crash": {
@@ -61,6 +62,11 @@ def main(
             name: partial(failover.drill, outage=name, size=size or 5000) for name in get_args(failover.Outage)
         },
         "replay": {"replay": partial(replay.drill, size=size or 50_000, rate=rate)},
+        "import": {"import": partial(importing.drill, size=size or 1_000_000)},
+        "purge": {
+            "backlog": partial(purge.backlog, size=size or 1_000_000),
+            "steady": partial(purge.steady, size=size or 300_000, rate=rate),
+        },
     }
     offered = {name: trial for drill in drills or trials for name, trial in trials[drill].items()}
     if only and only not in offered:

@@ -82,6 +82,10 @@ class Process:
                 start_new_session=True,  # So that its own children can be stopped with it.
             )
 
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
     def __enter__(self) -> Self:
         return self
 

@@ -29,6 +29,10 @@ class Server:
         self._folder = folder
         self._stack = stack
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     async def start(self) -> None:
         command = [sys.executable, "-m", "tidings", "serve", "--db", self._db_url, "--port", self.port]
         self._process = self._stack.enter_context(Process("tidings", command, self._folder, KEYS))

@@ -65,6 +65,7 @@ async def test_every_operation_keeps_its_id_and_replies_as_the_document_says(wor
     await call("send_batch", 200, {"notifications": [{}]})
     await call_each("report_event get_notification search_notifications cancel_notification cancel_matching")
     await call_each("record_consent list_consents list_choices explain_notification list_recipients export_recipient")
+    await call("import_recipients")
     await call_each("remove_device remove_endpoint erase_recipient add_suppression get_complaints")
     await call("resume_category", 404)
 

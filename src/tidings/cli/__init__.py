@@ -17,6 +17,8 @@ for _name, _target, _help in (
     ("schema", "config:schema", "Print the config's JSON Schema."),
     ("send", "send:send", "Send a notification."),
     ("status", "status:status", "Show what became of a notification."),
+    ("explain", "explain:explain", "Show what would be sent, when, by whom and at what cost."),
+    ("recipients", "recipients:app", "Import, export or erase recipients."),
     ("dlq", "dlq:app", "List, show, replay or discard dead letters."),
     ("keys", "keys:app", "Make, list or revoke API keys."),
     ("simulate", "simulate:simulate", "Rehearse an outage against your config, on a virtual clock."),

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -14,21 +15,10 @@ from tidings.cli.output import plain, print_json
 Several = Annotated[list[str] | None, Parameter(negative="")]
 
 
-def send(
-    event_type: str | None = None,
-    recipient: Several = None,
-    *,
-    data: str | None = None,
-    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
-    notification_id: Annotated[str | None, Parameter(name="--id")] = None,
-    template: str | None = None,
-    channel: Several = None,
-    priority: str | None = None,
-    provider: str | None = None,
-    wait: str | None = None,
-    connection: Connection = DEFAULT_CONNECTION,
-) -> None:
-    """Send a notification, such as `tidings send payment.cleared user_142 --data '{"order_id": "o_1"}'`.
+@Parameter(name="*")
+@dataclass(frozen=True)
+class EnvelopeArguments:
+    """What `send` and `explain` both take.
 
     Parameters
     ----------
@@ -50,27 +40,54 @@ def send(
         critical, high, normal or low.
     provider
         Use only this provider, with no failover, to try out its account.
+    """
+
+    event_type: str | None = None
+    recipient: Several = None
+    _: KW_ONLY
+    data: str | None = None
+    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None
+    notification_id: Annotated[str | None, Parameter(name="--id")] = None
+    template: str | None = None
+    channel: Several = None
+    priority: str | None = None
+    provider: str | None = None
+
+    def envelope(self) -> dict[str, Any]:
+        envelope = _object(_read(self.file), str(self.file)) if self.file else {}
+        options = {
+            "event_type": self.event_type,
+            "recipient_id": self.recipient[0] if self.recipient and len(self.recipient) == 1 else None,
+            "recipients": self.recipient if self.recipient and len(self.recipient) > 1 else None,
+            "data": None if self.data is None else _object(self.data, "--data"),
+            "notification_id": self.notification_id,
+            "template_id": self.template,
+            "channels": self.channel,
+            "priority": self.priority,
+            "provider": self.provider,
+        }
+        if self.recipient:
+            envelope = {key: value for key, value in envelope.items() if not key.startswith("recipient")}
+        envelope |= {key: value for key, value in options.items() if value is not None}
+        if not envelope:
+            raise Failure("give an event type and a recipient, or --file")
+        return envelope
+
+
+NO_ARGUMENTS = EnvelopeArguments()
+
+
+def send(
+    arguments: EnvelopeArguments = NO_ARGUMENTS, *, wait: str | None = None, connection: Connection = DEFAULT_CONNECTION
+) -> None:
+    """Send a notification, such as `tidings send payment.cleared user_142 --data '{"order_id": "o_1"}'`.
+
+    Parameters
+    ----------
     wait
         Wait this long for the first outcome, such as 5s, and fail if it is a dead letter.
     """
-    envelope = _object(_read(file), str(file)) if file else {}
-    options = {
-        "event_type": event_type,
-        "recipient_id": recipient[0] if recipient and len(recipient) == 1 else None,
-        "recipients": recipient if recipient and len(recipient) > 1 else None,
-        "data": None if data is None else _object(data, "--data"),
-        "notification_id": notification_id,
-        "template_id": template,
-        "channels": channel,
-        "priority": priority,
-        "provider": provider,
-    }
-    if recipient:
-        envelope = {key: value for key, value in envelope.items() if not key.startswith("recipient")}
-    envelope |= {key: value for key, value in options.items() if value is not None}
-    if not envelope:
-        raise Failure("give an event type and a recipient, or --file")
-    reply = connection.call("POST", "/v1/notifications", envelope, {"wait": wait})
+    reply = connection.call("POST", "/v1/notifications", arguments.envelope(), {"wait": wait})
     if connection.json:
         print_json(reply)
     else:
