@@ -41,6 +41,13 @@ def test_rejected_rows_can_be_mended_and_imported_again(client):
     assert client.dev.call("GET", "/v1/recipients/s3")["attributes"] == {}
 
 
+def test_an_option_that_cannot_be_right_is_named(shell):
+    (shell.folder / "a.csv").write_text("id\na\n")
+
+    for option, value in (("--region", "ZZ"), ("--encoding", "ansi?"), ("--column", "x=phon"), ("--rejected", "a.csv")):
+        assert shell.fails(*IMPORT, "a.csv", option, value, "--url", "unused").startswith(option)
+
+
 def test_a_blank_cell_changes_nothing(client):
     client.dev.call(
         "PUT", "/v1/recipients/b1", {"name": "Bo", "email": "bo@example.com", "attributes": {"plan": "pro"}}

@@ -1,5 +1,6 @@
 """`tidings explain`."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -53,10 +54,14 @@ def _rows(plan: Json) -> list[tuple[str, ...]]:
 
 
 def _content(plan: Json) -> list[tuple[str, str, str]]:
-    parts = {name: value for name, value in (plan["content"] or {}).items() if value}
+    parts = {
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for name, value in (plan["content"] or {}).items()
+        if value and name != "headers"
+    }
     if "text" in parts:
         parts.pop("html", None)
-    return [(plan["channel"], name, _shortened(plain(value), SHOWN_CHARACTERS)) for name, value in parts.items()]
+    return [(plan["channel"], name, _shortened(value, SHOWN_CHARACTERS)) for name, value in parts.items()]
 
 
 def _shortened(text: str, limit: int) -> str:

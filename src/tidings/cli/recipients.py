@@ -18,6 +18,7 @@ from tidings.cli.roster.rejects import Rejects, open_private
 from tidings.cli.roster.sources import Source, open_source
 from tidings.cli.roster.upload import Upload
 from tidings.cli.roster.values import DateOrder, country
+from tidings.model.addresses import is_country
 
 app = App(name="recipients", help="Import, export or erase recipients.")
 
@@ -71,12 +72,14 @@ def import_file(
     hints = Hints(
         encoding or Hints.encoding, sheet, id_column, chosen_columns(column or ()), date_order, consent_source
     )
+    if region and not is_country(region := country(region).upper()):
+        raise Failure("--region takes a country, such as US or GB")
     if rejected and rejected.exists() and file.exists() and rejected.samefile(file):
         raise Failure("--rejected must not be the file that is imported")
     with _plain_failures(), ExitStack() as stack:
         source = stack.enter_context(open_source(file, hints))
         rejects = Rejects(rejected or _beside(file, source), source.headings, stack)
-        upload = Upload(connection, rejects, region and country(region), dry_run=dry_run)
+        upload = Upload(connection, rejects, region or None, dry_run=dry_run)
         if source.headings and not connection.json:
             _print_readings(source)
         try:
