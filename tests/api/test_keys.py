@@ -2,6 +2,7 @@ from tests.api.helpers import ADA, filled, refusal, stored
 from tests.support.marks import only_sqlite
 from tests.support.world import API_KEY
 from tidings.api.catalogue import all_operations
+from tidings.engine.links import Link, link_urls
 
 PUBLIC = {"/", "/docs", "/openapi.json", "/healthz", "/readyz"}
 ADMIN_ONLY = ("/v1/complaints", "/v1/keys", "/v1/suppressions/", "/v1/providers/", "/v1/dead-letters/")
@@ -30,6 +31,10 @@ async def test_no_operation_is_open_that_should_not_be(world):
         without_key = await world.request(method, path, key=None)
         if path in PUBLIC:
             assert (method, without_key.status) == ("GET", 200), path
+        elif path.startswith(("/unsubscribe/", "/preferences/")):
+            assert (without_key.status, (await world.request(method, path)).status) == (404, 404), path
+            signed = link_urls(Link("ada", "general"), world.services.parts)[f"{path.split('/')[1]}_url"]
+            assert (await world.request(method, signed.removeprefix(world.url), key=None)).status == 200, path
         elif path.startswith("/callbacks/"):
             assert refusal(without_key)[0] == 403
         else:
