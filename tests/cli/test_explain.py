@@ -4,14 +4,14 @@ from datetime import UTC, datetime, timedelta
 CODE = ("--data", '{"code": "4821"}')
 
 
-def test_it_shows_the_route_the_fallback_and_the_content_and_sends_nothing(client):
+def test_it_shows_the_route_and_the_fallback_and_sends_nothing(client):
     client.dev.call("PUT", "/v1/recipients/explained", {"phone": "+12025550143", "email": "e@example.com"})
 
-    shown = client.ok("explain", "login.code", "explained", *CODE)
+    shown = client.ok("explain", "login.code", "explained", *CODE, "--channel", "sms", "--channel", "email")
 
-    assert re.search(r"sms +send +now +\+12025550143 +twilio, then plivo, then messagebird", shown)
-    assert re.search(r"email +fallback .* smtp .*only if the channels before it fail", shown)
-    assert re.search(r"sms +body +Your code is 4821\.", shown)
+    assert re.search(r"sms +send +now +\+12025550143 +twilio, then plivo", shown)
+    assert re.search(r"email +fallback .*smtp.*only if the channels before it fail", shown)
+    assert "Your code" not in shown  # The workflow is sensitive.
     assert client.dev.call("GET", "/v1/notifications?recipient_id=explained")["items"] == []
 
 
@@ -25,6 +25,7 @@ def test_it_says_why_a_channel_would_wait_or_be_skipped(client):
     shown, (plan,) = client.ok(*arguments), client.json(*arguments, "--channel", "email")["recipients"]
 
     assert re.search(rf"sms +send +\S+ {end}:00 .*quiet_hours", shown)
+    assert re.search(r"sms +body +Order o_1 is paid\.", shown)
     assert re.search(r"push +skip +no_destination", shown)
     assert re.search(rf"email +skip +{plan['channels'][0]['reason']}", shown)
     assert [(each["channel"], each["verdict"]) for each in plan["channels"]] == [("email", "skip")]
