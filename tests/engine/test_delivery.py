@@ -211,3 +211,25 @@ async def test_a_dead_address_is_suppressed_for_everyone_who_has_it(world):
 
 async def tokens_of(world, recipient_id):
     return [device["token"] for device in (await world.call("GET", f"/v1/recipients/{recipient_id}"))["devices"]]
+
+
+async def test_a_producers_stale_copy_does_not_bring_a_dead_token_back_but_a_registration_does(world):
+    await world.start("fcm")
+    device = {"platform": "fcm", "token": FCM_TOKEN}
+    world.fcm.misbehave(code="UNREGISTERED", times=1)
+    await world.notify()
+
+    await world.notify(recipient={"id": "ada", "devices": [device]})
+    assert (world.fcm.requests, await tokens_of(world, "ada")) == (1, [])
+
+    await world.call("POST", "/v1/recipients/ada/devices", device)
+    assert await world.status(await world.notify()) == "accepted"
+
+
+async def test_a_producer_cannot_redirect_mail_with_a_header_that_relays_obey(world):
+    await world.start("smtp")
+    content = {"email": {"subject": "Hi", "text": "Hi", "headers": {"X-SMTPAPI": '{"to": ["else@example.com"]}'}}}
+
+    reply = await world.request("POST", "/v1/notifications", world.envelope(content=content))
+
+    assert (reply.status, reply["field"]) == (422, "content.email.headers.X-SMTPAPI")

@@ -7,8 +7,9 @@ import pytest
 
 from tests.support.marks import only_sqlite
 from tidings.model.errors import CannotStart
+from tidings.model.recipient import Recipient
 from tidings.model.work import Lane
-from tidings.store import gates, open_store, work
+from tidings.store import gates, open_store, recipients, work
 from tidings.store.vault import open_vault
 
 
@@ -95,3 +96,16 @@ async def test_no_query_of_the_engine_scans_history_or_the_queue(world):
     assert len(queries) > 15
     assert [step for step in steps if step.startswith("SCAN") and "json_each" not in step] == []
     assert [step for step in steps if "TEMP B-TREE" in step] == []
+
+
+async def test_writers_that_race_to_create_one_row_all_succeed(store):
+    async def create_or_update(number, db):
+        found = (await recipients.lock(db, ["ada"])).get("ada")
+        attributes = (found.attributes if found else {}) | {str(number): True}
+        await recipients.save(db, [(found, Recipient("ada", attributes=attributes))], "test", 0)
+
+    for _ in range(2):  # The first round opens the connections, so that the second really races.
+        await store.write(lambda db: db.execute("DELETE FROM recipients"))
+        await asyncio.gather(*(store.write(partial(create_or_update, number)) for number in range(8)))
+
+    assert len((await recipients.read(store, "ada")).attributes) == 8

@@ -91,6 +91,10 @@ class ProviderSettings(Section, kw_only=True, frozen=True, tag_field="type"):
         """Whether receipts can come, given a public URL. Some vendors need a signing secret to be set first."""
         return self.gives_receipts
 
+    def endpoint_of(self, address: str) -> str:
+        """With `per_endpoint`, what the destinations that share a rate, window and breaker have in common."""
+        return address
+
     @property
     def needs_chat_id(self) -> bool:
         """A chat provider that reaches only recipients who have an id under its name."""

@@ -10,7 +10,7 @@ from tidings.engine.lanes import Lanes
 from tidings.engine.ledger import Ledger, Slot
 from tidings.engine.outlets import Outlet
 from tidings.model.events import Blocked, Claim
-from tidings.model.recipient import Recipient, destination_id
+from tidings.model.recipient import Recipient
 from tidings.model.state import Notification
 from tidings.model.work import Lane
 from tidings.policy.recovery import confirm_limit
@@ -79,8 +79,7 @@ class Claimer:
         """Why work in this lane cannot go now, other than for want of a free slot."""
         if lane.category in self.held:
             return f"{lane.category} email is held: {self.held[lane.category]}"
-        outlets, endpoint = self._outlets(lane), destination_id(address)
-        troubles = [outlet.trouble(now, endpoint) for outlet in outlets]
+        troubles = [outlet.trouble(now, address) for outlet in self._outlets(lane)]
         return "; ".join(filter(None, troubles)) if all(troubles) else None
 
     def _outlets(self, lane: Lane) -> list[Outlet]:
@@ -108,7 +107,7 @@ class Claimer:
         attempts, now = notification.state.attempts, ledger.now
         if slot >= len(attempts) or (attempt := attempts[slot]).stage != "waiting":
             return
-        endpoint = destination_id(attempt.address) if outlets and outlets[0].settings.per_endpoint else ""
+        endpoint = outlets[0].endpoint_of(attempt.address) if outlets else ""
         outlet = _first_with_room(outlets, endpoint, lane, now)
         if outlet is None:
             if self._is_blocked(lane, endpoint, outlets, now):

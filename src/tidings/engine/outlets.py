@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 from tidings.model.outcome import Outcome
+from tidings.model.recipient import destination_id
 from tidings.policy.gate import SMALL_WINDOW, Gate, critical_reserve
 from tidings.providers.kit.adapter import Provider
 
@@ -24,6 +25,9 @@ class Outlet:
         self.gate = Gate(self.settings)
         self.account_fault: str | None = None
 
+    def endpoint_of(self, address: str) -> str:
+        return ""
+
     def gate_for(self, endpoint: str) -> Gate:
         return self.gate
 
@@ -33,8 +37,8 @@ class Outlet:
     def is_down(self, now: float, endpoint: str) -> bool:
         return self.paused or self.gate_for(endpoint).is_down(now)
 
-    def trouble(self, now: float, endpoint: str) -> str | None:
-        gate = self.gate_for(endpoint)
+    def trouble(self, now: float, address: str) -> str | None:
+        gate = self.gate_for(self.endpoint_of(address))
         if self.paused or gate.is_open:
             return f"{self.name} is paused" if self.paused else f"the breaker of {self.name} is open"
         return f"{self.name} has asked to slow down" if gate.is_throttled(now) else None
@@ -69,6 +73,9 @@ class EndpointPool(Outlet):
         self.gates: dict[str, Gate] = {}  # `self.gate` stands for every endpoint that is not in here.
         self._reserve = critical_reserve(self.settings.concurrency)
         self._suspect_calls = 0
+
+    def endpoint_of(self, address: str) -> str:
+        return destination_id(self.settings.endpoint_of(address))
 
     def gate_for(self, endpoint: str) -> Gate:
         return self.gates.get(endpoint, self.gate)

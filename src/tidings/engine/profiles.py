@@ -19,6 +19,7 @@ from tidings.store.vault import Vault
 Merge = Literal["replace", "patch", "add", "inline"]
 
 _PLAIN_FIELDS = ("name", "email", "phone", "locale", "timezone", "country", "region", "quiet_hours")
+_THEIR_OWN = ("timezone", "quiet_hours")  # The person may have set these, so a sync that omits them keeps them.
 
 
 def merged(stored: Recipient, profile: Profile, how: Merge, vault: Vault, now: float) -> Recipient:
@@ -27,7 +28,7 @@ def merged(stored: Recipient, profile: Profile, how: Merge, vault: Vault, now: f
     for name in _PLAIN_FIELDS:
         if (value := getattr(profile, name)) is not UNSET:
             fields[name] = value
-        elif how == "replace":
+        elif how == "replace" and name not in _THEIR_OWN:
             fields[name] = None
     if profile.attributes or how == "replace":
         attributes = ({} if how == "replace" else stored.attributes) | (profile.attributes or {})
@@ -61,8 +62,10 @@ def _devices(stored: tuple[Device, ...], given: list[NewDevice], how: Merge, now
         known = devices.get(device.token)
         if not (how == "inline" and known and (known.platform, known.keys) == (device.platform, device.keys)):
             devices[device.token] = Device(device.platform, device.token, now, keys=device.keys)
-    # Tokens turn over with each reinstall, so past the limit the oldest make way.
-    return tuple(sorted(devices.values(), key=lambda device: device.registered_at)[-DESTINATIONS:])
+    # Tokens turn over with each reinstall, so past the limit the dead and then the oldest make way.
+    return tuple(
+        sorted(devices.values(), key=lambda device: (not device.refused_in, device.registered_at))[-DESTINATIONS:]
+    )
 
 
 def _endpoints(

@@ -9,6 +9,8 @@ from tidings.model.errors import Refusal
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,76}")
 _MEDIA_TYPE = re.compile(r"(?!multipart/)[\w.+-]+/[\w.+-]+(; ?[\w-]+=[\w.+-]+)*", re.ASCII | re.I)
+# Relays read these as commands, even to change the recipients. Only the operator's own templates may set them.
+RELAY_HEADERS = re.compile(r"(?i)x-smtpapi|x-(ses|pm|mailgun)-.*")
 _RESERVED_EMAIL_HEADERS = re.compile(
     r"(?i)to|cc|bcc|from|sender|reply-to|subject|date|message-id|mime-version|content-.*|resent-.*"
 )

@@ -50,6 +50,7 @@ class Choice(Struct, kw_only=True):
     channel: Channel
     address: str
     stop: bool
+    id: str | None = None  # The vendor's id for their message, so that a repeat cannot undo a later one.
     category: str | None = None
 
 

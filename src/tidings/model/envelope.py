@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw, Struct, defstruct
 
 from tidings.model.addresses import normal_email
-from tidings.model.content import Attachment, Contents
+from tidings.model.content import RELAY_HEADERS, Attachment, Contents
 from tidings.model.decoding import from_json, unread_items
 from tidings.model.errors import Refusal, TooLarge
 from tidings.model.limits import ATTACHMENT_BYTES, RECIPIENTS, check_data, check_unread
@@ -76,6 +76,8 @@ def read_envelope(body: bytes | Raw) -> Envelope:
     if content := envelope.content:
         check_data("content.push.data", content.push.data if content.push else {})
         check_data("content.webhook.body", content.webhook.body if content.webhook else {})
+        for name in filter(RELAY_HEADERS.fullmatch, content.email.headers if content.email else ()):
+            raise Refusal(f"content.email.headers.{name}", "is a command to the relay, so only a template may set it")
     if envelope.to and envelope.to.email is not None:
         envelope.to.email = normal_email(envelope.to.email, "to.email")
     return envelope

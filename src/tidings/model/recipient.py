@@ -24,6 +24,9 @@ class PushKeys(Struct, forbid_unknown_fields=True):
     auth: str
 
 
+EVERY_REALM = "*"
+
+
 class Device(Struct, omit_defaults=True):
     platform: Platform
     token: str

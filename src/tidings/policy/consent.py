@@ -34,13 +34,13 @@ def choice_refusal(recipient: Recipient, name: str, channel: Channel, config: Co
 def address_refusal(channel: Channel, address: str, plan: Plan, facts: Facts) -> End | None:
     if facts.suppressions:
         for suppression in facts.suppressions.get((channel, address_key(address)), ()):
-            if _covers(suppression, plan.category, facts.config):
+            if covers(suppression, plan.category, facts.config):
                 why = f"{suppression.reason.replace('_', ' ')}, from {suppression.source}"
                 return End("suppressed", suppression.reason, f"the address is suppressed: {why}")
     return None
 
 
-def _covers(suppression: Suppression, name: str, config: Config) -> bool:
+def covers(suppression: Suppression, name: str, config: Config) -> bool:
     category = config.category(name)
     # Someone who has had enough of newsletters must still get their password reset.
     if category.required and suppression.reason in ("complaint", "unsubscribed"):

@@ -2,7 +2,7 @@
 
 from tidings.model.events import Retire, Usage
 from tidings.model.outcome import Outcome, Receipt
-from tidings.model.recipient import Suppression, SuppressionReason, address_key
+from tidings.model.recipient import EVERY_REALM, Suppression, SuppressionReason, address_key
 from tidings.model.state import Attempt, Call, Notification
 from tidings.model.words import LEVELS, Channel
 from tidings.policy.facts import Facts
@@ -32,7 +32,10 @@ def learn(attempt: Attempt, call: Call, news: Outcome | Receipt, notification: N
         address = address_key(attempt.address)
         facts.effects.append(Suppression(attempt.channel, address, reason, call.provider, facts.now, news.category))
     elif isinstance(news, Outcome):
-        facts.effects.append(Retire(notification.recipient_id, attempt, news.dead_since or call.at, news.realm))
+        # A vendor that dates a token's death may bring it back. Any other is dead for good, and is remembered as
+        # such so that a producer's stale copy cannot register it again.
+        realm = news.realm or (None if news.dead_since else EVERY_REALM)
+        facts.effects.append(Retire(notification.recipient_id, attempt, news.dead_since or call.at, realm))
 
 
 def suppression_reason(news: Outcome | Receipt, channel: Channel) -> SuppressionReason | None:

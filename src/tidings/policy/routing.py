@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from tidings.config.provider import When
 from tidings.config.settings import Config
 from tidings.model.addresses import phone_country
-from tidings.model.recipient import Device, Endpoint, Recipient
+from tidings.model.recipient import EVERY_REALM, Device, Endpoint, Recipient
 from tidings.model.state import Attempt, Notification, Plan
 from tidings.model.words import PHONE_CHANNELS, Channel, Platform
 from tidings.policy.consent import address_refusal, channel_refusal
@@ -38,8 +38,8 @@ def own_address(channel: Channel, plan: Plan, recipient: Recipient) -> str | Non
 
 def is_live(device: Device, config: Config) -> bool:
     """A token that one environment refused comes back to life under a provider for another."""
-    if not device.refused_in:
-        return True
+    if not device.refused_in or EVERY_REALM in device.refused_in:
+        return not device.refused_in
     providers = (config.providers[name] for name in config.routes["push"])
     return any(each.platform == device.platform and each.realm not in device.refused_in for each in providers)
 

@@ -16,10 +16,11 @@ from tidings.model.recipient import Suppression, address_key
 from tidings.policy.lessons import suppression_reason
 from tidings.providers.kit.adapter import Provider
 from tidings.services.complaints import ComplaintGuard
-from tidings.store import nonces, suppressions
+from tidings.store import nonces, notifications, suppressions
 from tidings.store.session import Session
 
 FindRemoved = Callable[[str], Provider[Any] | None]
+Lesson = tuple[int | None, Suppression]  # With the row of its notification, if it has one.
 
 
 class Receipts:
@@ -39,47 +40,56 @@ class Receipts:
             raise NotFound("provider", "no provider of this name takes callbacks")
         url = parts.config.public_url.rstrip("/") + target
         heard = await adapter.read_callback(Callback(method=method, url=url, headers=headers, body=body))
-        events, strays = [], []
+        events, lessons = [], []
         for receipt in heard.receipts:
             if place := read_call_token(receipt.token or token, parts.vault):
                 events.append((place[0], Signalled(place[1], place[2], provider, receipt)))
-            elif stray := self._suppression_from(receipt, provider):
-                strays.append(stray)
-        if heard.nonce or heard.choices or strays:
-            await parts.store.write(partial(self._keep, provider, heard, strays, body))
+            if suppression := self._suppression_from(receipt, provider):
+                lessons.append((place[0] if place else None, suppression))
+        if heard.nonce or heard.choices or lessons:
+            await parts.store.write(partial(self._keep, provider, heard, lessons, body))
         await engine.record(events)
         if any(receipt.kind == "complaint" for receipt in heard.receipts):
             self._guard.look_soon()
         return heard
 
-    async def _keep(self, provider: str, heard: Heard, strays: list[Suppression], body: bytes, db: Session) -> None:
+    async def _keep(self, provider: str, heard: Heard, lessons: list[Lesson], body: bytes, db: Session) -> None:
         vault, now = self._parts.vault, self._parts.clock.now()
         if heard.nonce:
             digest = hashlib.sha256(body).digest()
             if await nonces.first_body(db, vault.fingerprint(f"{provider}:{heard.nonce}"), digest, now) != digest:
                 raise Forbidden("signature", "has already been used, with another body")
-        await suppressions.add(db, vault, strays)
+        if lessons:
+            await self._learn(db, lessons)
         for choice in heard.choices:
-            await self._heed(db, choice, provider)
+            if not choice.id or await nonces.is_new(db, vault.fingerprint(f"{provider}:choice:{choice.id}"), now):
+                await self._heed(db, choice, provider)
+
+    async def _learn(self, db: Session, lessons: list[Lesson]) -> None:
+        """Policy learns from the receipts of notifications that are stored. These are the rest."""
+        vault = self._parts.vault
+        stored = {each.id for each in await notifications.read(db, [row_id for row_id, _ in lessons if row_id])}
+        await suppressions.add(db, vault, [each for row_id, each in lessons if row_id not in stored])
+        # One of ours that has gone may have been erased, so only the hash of its address is kept.
+        gone = [each.address or "" for row_id, each in lessons if row_id and row_id not in stored]
+        await suppressions.anonymise(db, vault, gone)
 
     async def _heed(self, db: Session, choice: Choice, provider: str) -> None:
         vault, address = self._parts.vault, _key(choice.address)
         if address is None:
             return
+        suppression = Suppression(
+            choice.channel, address, "opted_out", provider, self._parts.clock.now(), choice.category
+        )
         if choice.stop:
-            now = self._parts.clock.now()
-            await suppressions.add(
-                db, vault, [Suppression(choice.channel, address, "opted_out", provider, now, choice.category)]
-            )
+            await suppressions.add(db, vault, [suppression])
         else:
-            await suppressions.lift(
-                db, suppressions.matching(vault, choice.channel, address, "opted_out", choice.category)
-            )
+            await suppressions.lift(db, suppressions.exactly(vault, suppression))
 
     def _suppression_from(self, receipt: Receipt, provider: str) -> Suppression | None:
         """A bounce of mail that something else sent through the same account still tells of the address."""
-        reason, address = suppression_reason(receipt, "email"), _key(receipt.address or "")
-        if reason and address and "@" in address:
+        reason = suppression_reason(receipt, "email")
+        if reason and (address := _key(receipt.address or "")) and "@" in address:
             return Suppression("email", address, reason, provider, self._parts.clock.now(), receipt.category)
         return None
 

@@ -9,7 +9,7 @@ from tidings.store.session import Session
 
 PASS_INTERVAL = 600
 USAGE_KEPT = 400 * SECONDS["d"]  # Counts and costs name nobody, and a year of them can be compared.
-NONCES_KEPT = 3 * SECONDS["d"]  # Longer than any adapter takes a signature as fresh.
+NONCES_KEPT = 8 * SECONDS["d"]  # Longer than any vendor goes on repeating a callback.
 
 
 class Retention:

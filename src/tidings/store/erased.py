@@ -30,7 +30,14 @@ async def among(db: Reader, vault: Vault, recipient_ids: Collection[str]) -> set
     }
 
 
-async def take(db: Session, vault: Vault, recipient_id: str) -> Recipient | None:
-    """Remove the mark, and return a recipient with only the opt-outs that it held."""
-    rows = await db.fetch("DELETE FROM erased WHERE id_hash = $1 RETURNING choices", vault.fingerprint(recipient_id))
+async def lock(db: Session, vault: Vault, recipient_id: str) -> Recipient | None:
+    """A recipient with only the opt-outs that were kept, if they were erased."""
+    rows = await db.fetch("SELECT choices FROM erased WHERE id_hash = $1 FOR UPDATE", vault.fingerprint(recipient_id))
     return msgspec.structs.replace(msgspec.json.decode(rows[0][0], type=Recipient), id=recipient_id) if rows else None
+
+
+async def take(db: Session, vault: Vault, recipient_id: str) -> Recipient | None:
+    """The same, and removes the mark."""
+    if found := await lock(db, vault, recipient_id):
+        await db.execute("DELETE FROM erased WHERE id_hash = $1", vault.fingerprint(recipient_id))
+    return found

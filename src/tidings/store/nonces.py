@@ -1,9 +1,10 @@
-"""The `nonces` table: ties a callback signature that does not cover its body to the first body that it came with."""
+"""The `nonces` table: what callbacks have carried before, where taking it twice would do harm."""
 
 from tidings.store.session import Session
 
 
 async def first_body(db: Session, nonce: str, body_hash: bytes, now: float) -> bytes:
+    """Ties a signature that does not cover its body to the first body that it came with."""
     rows = await db.fetch(
         """
         INSERT INTO nonces (id, body_hash, created_at) VALUES ($1, $2, $3)
@@ -13,6 +14,14 @@ async def first_body(db: Session, nonce: str, body_hash: bytes, now: float) -> b
     )
     first: bytes = rows[0][0]
     return first
+
+
+async def is_new(db: Session, nonce: str, now: float) -> bool:
+    rows = await db.fetch(
+        "INSERT INTO nonces (id, body_hash, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1",
+        *(nonce, b"", now),
+    )
+    return bool(rows)
 
 
 async def purge(db: Session, before: float, limit: int) -> bool:

@@ -35,9 +35,9 @@ _TROUBLE = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClien
 
 def _ours(error: Exception) -> Exception:
     """Tell a store that is in trouble from a statement that is wrong."""
-    if isinstance(error, _WRONG_STATEMENT):
-        return error
     kind = Contention if isinstance(error, _CONTENTION) else Unavailable
+    if kind is Unavailable and isinstance(error, _WRONG_STATEMENT):
+        return error
     return kind(f"PostgreSQL: {getattr(error, 'message', None) or repr(error)}")
 
 

@@ -18,14 +18,7 @@ async def add(db: Session, vault: Vault, suppressions: Iterable[Suppression]) ->
         INSERT INTO suppressions (address_hash, kind, {_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
         ON CONFLICT DO NOTHING
         """,
-        [
-            (
-                vault.fingerprint(each.address or ""),
-                f"{each.channel}:{each.reason}:{each.category or ''}",
-                *astuple(each),
-            )
-            for each in suppressions
-        ],
+        [(*_key(vault, each), *astuple(each)) for each in suppressions],
     )
 
 
@@ -52,11 +45,15 @@ async def page(db: Reader, where: Where, after: str | None, limit: int) -> list[
     return [(f"{row[0]}:{row[1]}", Suppression(*row[2:])) for row in rows]
 
 
-def matching(
-    vault: Vault, channel: str | None, address: str | None, reason: str | None = None, category: str | None = None
-) -> Where:
-    where = Where().add("address_hash = $?", address and vault.fingerprint(address)).add("channel = $?", channel)
-    return where.add("reason = $?", reason).add("category = $?", category)
+def matching(vault: Vault, channel: str | None, address: str | None, reason: str | None = None) -> Where:
+    where = Where().add("address_hash = $?", address and vault.fingerprint(address))
+    return where.add("channel = $?", channel).add("reason = $?", reason)
+
+
+def exactly(vault: Vault, suppression: Suppression) -> Where:
+    """Its address, channel, reason and category."""
+    address_hash, kind = _key(vault, suppression)
+    return Where().add("address_hash = $?", address_hash).add("kind = $?", kind)
 
 
 async def lift(db: Session, where: Where) -> bool:
@@ -66,3 +63,7 @@ async def lift(db: Session, where: Where) -> bool:
 async def anonymise(db: Session, vault: Vault, addresses: Collection[str]) -> None:
     hashes = [vault.fingerprint(address) for address in addresses]
     await db.execute("UPDATE suppressions SET address = NULL WHERE address_hash = ANY($1)", hashes)
+
+
+def _key(vault: Vault, each: Suppression) -> tuple[str, str]:
+    return vault.fingerprint(each.address or ""), f"{each.channel}:{each.reason}:{each.category or ''}"

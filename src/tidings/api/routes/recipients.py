@@ -24,7 +24,8 @@ async def list_recipients(services: Services, query: Paging) -> Page[RecipientVi
 async def put_recipient(services: Services, recipient_id: Id, body: Profile) -> RecipientView:
     """Create or replace a recipient
 
-    Fields that are left out are cleared, except `devices`, `webhooks`, `chat` and their choices, which are kept.
+    Fields that are left out are cleared, except `devices`, `webhooks`, `chat`, `timezone` and the person's
+    choices, which are kept.
     It never lifts an opt-out.
     """
     return await recipients.write(services.parts, recipient_id, body, "replace")
