@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidings.model.content import Contents, EmailContent
-from tidings.templates.library import Library
+from tests.templates.support import library_of
 from tidings.templates.plain_text import plain_text
 
 RECEIPT = """\
@@ -28,11 +27,11 @@ help@example.com"""
 
 
 def test_mail_laid_out_in_tables_reads_as_plain_text():
-    email = EmailContent("Receipt", Path(__file__).with_name("receipt.html").read_text())
+    email = {"subject": "Receipt", "html": Path(__file__).with_name("receipt.html").read_text()}
     lines = [{"name": "Tea", "price": "4.00"}, {"name": "<Cake>", "price": "3.50"}]
     variables = {"recipient": {"name": "D'Arcy & Bo"}, "order_id": "o1", "lines": lines}
 
-    assert plain_text(Library({"t": Contents(email=email)}).render("t", "email", variables).html) == RECEIPT
+    assert library_of({"email": email}).render("t", "email", variables).content.text == RECEIPT
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidings.model.content import Contents, EmailContent, SmsContent, WebhookContent
-from tidings.templates.library import Library, RenderError
-from tidings.templates.vocabulary import FILTERS, FUNCTIONS, TESTS
+from tests.templates.support import errors_of, library_of
+from tidings.templates.library import RenderError
+from tidings.templates.vocabulary import FILTERS, FUNCTIONS, LOCAL_FILTERS, TESTS
 
 DATA = {
     "name": "Ada",
@@ -28,15 +28,19 @@ DATA = {
 
 
 def library(source):
-    return Library({"t": Contents(sms=SmsContent(source))})
+    return library_of({"sms": {"body": source}})
+
+
+def errors(source):
+    return errors_of({"sms": {"body": source}})
 
 
 def render(source, **data):
-    return library(source).render("t", "sms", data or DATA).body
+    return library(source).render("t", "sms", data or DATA).content.body
 
 
 def body(template, **data):
-    return Library({"t": Contents(webhook=WebhookContent(template))}).render("t", "webhook", data).body
+    return library_of({"webhook": {"body": template}}).render("t", "webhook", data).content.body
 
 
 @pytest.mark.parametrize(("value", "text"), [([], "Ref []"), (0, "Ref 0"), ("", "Ref "), (False, "Ref False")])
@@ -58,7 +62,10 @@ def test_empty_and_zero_are_values(value, text):
         "{{ {'a': ref} | urlencode }}",
         "{{ '{}'.format(ref) }}",
         "{{ name ~ ref }}",
-        *(f"{{{{ ref | {name} }}}}" for name in sorted(FILTERS - {"d", "default"})),
+        *(f"{{{{ ref | {name} }}}}" for name in sorted(FILTERS - {"d", "default", "money", "plural"})),
+        "{{ ref | money('EUR') }}",
+        "{{ price | money(ref) }}",
+        "{{ ref | plural(other='items') }}",
     ],
 )
 def test_an_undefined_variable_is_an_error_that_names_it(source):
@@ -90,9 +97,9 @@ def test_null_is_never_printed_as_a_word(source):
 
 
 def test_an_error_gives_its_line_in_a_long_template():
-    (error,) = library("One\n{{ name\n}}{# {{ a | nope }}\n #}\n{{ name | uper }}").errors()
+    (error,) = errors("One\n{{ name\n}}{# {{ a | nope }}\n #}\n{{ name | uper }}")
 
-    assert error.detail == "unknown filter `uper`; did you mean `upper`? (line 5 of the template)"
+    assert error.endswith("unknown filter `uper`; did you mean `upper`? (line 5 of the template)")
 
 
 @pytest.mark.parametrize(
@@ -121,15 +128,17 @@ def test_an_error_gives_its_line_in_a_long_template():
     ],
 )
 def test_a_sound_template_renders_as_it_would_with_no_guards(source):
-    assert list(library(source).errors()) == []
+    assert errors(source) == []
     assert render(source) == minijinja.Environment().render_str(source, **DATA)
+    mail = library_of({"email": {"subject": "", "html": source}}).render("t", "email", DATA).content
+    assert unescape(mail.html) == unescape(minijinja.Environment().render_str(source, **DATA))
 
 
 @given(st.text())
 def test_any_text_is_literal_in_text_and_escaped_once_in_html(name):
-    email = EmailContent("{{ name }}", '<a title="{{ name | e }}">{{ name }}</a>', "{{ name }}")
+    email = {"subject": "{{ name }}", "html": '<a title="{{ name | e }}">{{ name }}</a>', "text": "{{ name }}"}
 
-    mail = Library({"t": Contents(email=email)}).render("t", "email", {"name": name})
+    mail = library_of({"email": email}).render("t", "email", {"name": name}).content
 
     title, words = re.fullmatch(r'<a title="([^<>"]*)">([^<>"]*)</a>', mail.html).groups()
     assert mail.subject == mail.text == unescape(title) == unescape(words) == name
@@ -180,6 +189,9 @@ def test_data_may_use_any_name():
 def test_nothing_of_python_or_the_engine_shows_through(expression):
     with pytest.raises(RenderError):
         render(f"{{{{ {expression} }}}}")
+    for key in ("html", "markdown"):
+        with pytest.raises(RenderError):
+            library_of({"email": {"subject": "", key: f"{{{{ {expression} }}}}"}}).render("t", "email", DATA)
 
 
 def test_a_missing_key_named_like_a_method_takes_its_default():
@@ -195,20 +207,22 @@ def test_a_missing_key_named_like_a_method_takes_its_default():
         ("{{ a | selectattr('b', 'equals', 1) }}", "unknown test `equals`"),
         ("{{ f(a is not nul) }}{% macro f(b) %}{% endmacro %}", "unknown test `nul`"),
         ("{{ rang(3) }}", "unknown function `rang`; did you mean `range`?"),
-        ("{% include 'other' %}", "`include` is not supported"),
+        ("{% include 'other' %}", "no partial is named `other`"),
+        ("{{ a | money }}", "needs a currency"),
+        ("{{ a | plural(one='item') }}", "needs `other`"),
         ("{% if a %}", "bad template syntax"),
     ],
 )
 def test_a_name_that_cannot_work_is_found_with_no_data(source, said):
-    (error,) = library(source).errors()
+    (error,) = errors(source)
 
-    assert said in error.detail
+    assert said in error
 
 
 def test_the_vocabulary_is_the_engines_own_and_is_documented():
     page = (Path(__file__).parents[2] / "docs/templates.md").read_text()
 
-    for names, test in ((FILTERS, "filter"), (TESTS, "test")):
+    for names, test in ((FILTERS - LOCAL_FILTERS, "filter"), (TESTS, "test")):
         assert minijinja.eval_expr(f"names | reject('{test}') | list", names=list(names)) == []
     assert all(minijinja.eval_expr(f"{name} is defined") for name in FUNCTIONS)
     assert set(re.findall(r"`([^`\n]+)`", page)) >= FILTERS | TESTS | FUNCTIONS
@@ -218,10 +232,10 @@ def test_one_render_leaves_nothing_for_the_next():
     templates = library("{% if first %}{% set left = 1 %}{{ 'x' * n }}{% endif %}{{ left is defined }}")
 
     for _ in range(3):
-        assert templates.render("t", "sms", {"first": True, "n": 5_000_000}).body.endswith("xTrue")
+        assert templates.render("t", "sms", {"first": True, "n": 5_000_000}).content.body.endswith("xTrue")
     with pytest.raises(RenderError):
         templates.render("t", "sms", {"first": True, "n": 9_000_000})
-    assert templates.render("t", "sms", {"first": False}).body == "False"
+    assert templates.render("t", "sms", {"first": False}).content.body == "False"
 
 
 def growing(start, step, times=60):
@@ -249,13 +263,14 @@ RUNAWAYS = {
 }
 CAPPED = """
 import json, resource, sys
-from tidings.model.content import Contents, SmsContent
+from tidings.config.templates import Catalog, Template
+from tidings.model.content import SmsContent
 from tidings.templates.library import Library, RenderError
 
 resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29))
 for source in json.load(sys.stdin):
     try:
-        Library({"t": Contents(sms=SmsContent(source))}).render("t", "sms", {"page": "x" * 4000})
+        Library(Catalog({"t": Template(sms=SmsContent(source))})).render("t", "sms", {"page": "x" * 4000})
         print("rendered")
     except RenderError as error:
         print(error)
@@ -270,3 +285,18 @@ def test_a_runaway_template_is_stopped_within_a_memory_cap():
 
     for error, said in zip(errors.splitlines(), RUNAWAYS.values(), strict=True):
         assert said in error
+
+
+@pytest.mark.parametrize(
+    ("channel", "part"),
+    [
+        ("whatsapp", {"template": "order_ok", "parameters": ["{{ a }}", "fixed"], "button": "{{ a }}"}),
+        ("whatsapp", {"body": "Hi {{ a }}"}),
+        ("voice", {"say": "Hi {{ a }}", "acknowledge": "Press a key, {{ a }}", "language": "en-GB"}),
+        ("chat", {"title": "{{ a }}", "body": "Hi {{ a }}"}),
+    ],
+)
+def test_whatsapp_voice_and_chat_get_their_values_as_they_are(channel, part):
+    content = library_of({channel: part}).render("t", channel, {"a": "D'Arcy & <Bo>"}).content
+
+    assert msgspec.to_builtins(content) == json.loads(json.dumps(part).replace("{{ a }}", "D'Arcy & <Bo>"))

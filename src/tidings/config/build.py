@@ -9,7 +9,7 @@ import msgspec
 from tidings.config.document import BadConfig, Document, expand, without_secrets
 from tidings.config.provider import ProviderSettings
 from tidings.config.settings import Category, ChannelSettings, Config, Workflow
-from tidings.model.content import Contents
+from tidings.config.templates import Template
 from tidings.model.decoding import from_text_fields
 from tidings.model.errors import Refusal, suggestion
 from tidings.model.words import CHANNELS
@@ -21,7 +21,8 @@ _SECTIONS: dict[str, type] = {
     "channels": ChannelSettings,
     "categories": Category,
     "workflows": Workflow,
-    "templates": Contents,
+    "templates": Template,
+    "partials": str,
 }
 _PROVIDER_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _WRONG_TYPE = re.compile(r"Expected `([^`]+)`, got `(\w+)`")

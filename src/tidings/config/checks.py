@@ -34,6 +34,10 @@ def errors(config: Config) -> Iterator[Refusal]:
     for name, workflow in config.workflows.items():
         for refusal in _workflow_errors(config, workflow):
             yield refusal.under(f"workflows.{name}")
+        try:
+            config.data_schema(name)
+        except Refusal as refusal:
+            yield refusal.under(f"workflows.{name}")
 
 
 def _workflow_errors(config: Config, workflow: Workflow) -> Iterator[Refusal]:
@@ -48,7 +52,7 @@ def _workflow_errors(config: Config, workflow: Workflow) -> Iterator[Refusal]:
     for index, channel in enumerate(workflow.channels):
         if not any(provider.serves(channel) for provider in config.providers.values()):
             yield Refusal(f"channels[{index}]", f"no provider sends {channel}; add one under `providers`")
-        if template and channel != "webhook" and getattr(template, channel) is None:
+        if template and channel != "webhook" and template.part(channel, None, config.default_locale) is None:
             yield Refusal(f"channels[{index}]", f"add a `{channel}` part to the template `{workflow.template}`")
     if workflow.confirm_within and not any(_gets_receipts(config, channel) for channel in workflow.channels):
         yield Refusal("confirm_within", _no_receipts(config, workflow.channels))

@@ -18,6 +18,8 @@ from tidings.model.errors import CannotStart, Refusal
 
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(:?[-?][^{}]*)?\}")
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_SCHEMA_SCALAR = re.compile(rf"{_JSON_SCALAR.pattern}([eE][-+]?[0-9]{{1,2}})?")
+_SCHEMA_TYPE = re.compile(r".*\.type(\[[0-9]+\])?")
 _FREE_FORM = re.compile(r"templates\..+\.(push\.data|webhook\.body)[.\[]")
 _FILE_PATH_KEY = re.compile(r"providers\.[^.]+\.ca_file")
 _NAMED_BY_PARSER = re.compile(r"(alias|anchor|handle) '.*'")  # It may be a password that starts with *, & or !.
@@ -120,6 +122,8 @@ class _Walker:
         self._lines = document.lines
         self._folder = folder
         self._visited = 0
+        self._workflows: set[str] = set()  # Their paths. A path alone does not tell, since a name may hold dots.
+        self._in_schema = False
 
     def value(self, node: yaml.Node, path: str) -> Any:
         self._lines.setdefault(path, node.start_mark.line + 1)
@@ -142,13 +146,14 @@ class _Walker:
             return [self.value(item, f"{path}[{index}]") for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             mapping = self._mapping(node, path)
-            if mapping.keys() == {"file"} and not _FREE_FORM.match(f"{path}."):
+            if mapping.keys() == {"file"} and not (self._in_schema or _FREE_FORM.match(f"{path}.")):
                 return self._file(mapping["file"], path)
             return mapping
         if node.tag == _NULL:
-            return None
+            return "null" if self._in_schema and node.value and _SCHEMA_TYPE.fullmatch(path) else None
         assert isinstance(node, yaml.ScalarNode)
-        if not node.style and _FREE_FORM.match(path) and _JSON_SCALAR.fullmatch(node.value):
+        typed = _SCHEMA_SCALAR if self._in_schema else _JSON_SCALAR if _FREE_FORM.match(path) else None
+        if not node.style and typed and typed.fullmatch(node.value):
             return msgspec.json.decode(node.value)
         if _FILE_PATH_KEY.fullmatch(path) and not node.value.startswith("$"):
             return str((self._folder / node.value).absolute())
@@ -180,8 +185,34 @@ class _Walker:
             self._lines[child_path] = key.start_mark.line + 1
             if key.value in own:
                 self._note(key, child_path, f"is already set on line {earlier}; remove one of the two")
-            own[key.value] = self.value(child, child_path)
+            if path == "workflows":
+                self._workflows.add(child_path)
+            is_schema = key.value == "schema" and path in self._workflows
+            own[key.value] = self._schema(child, child_path) if is_schema else self.value(child, child_path)
         return merged | own
+
+    def _schema(self, node: yaml.Node, path: str) -> Any:
+        """A JSON Schema, whose scalars keep their types. Its file is JSON or YAML."""
+        outer, self._in_schema = self._in_schema, True
+        try:
+            schema = self.value(node, path)
+            if not isinstance(schema, dict) or schema.keys() != {"file"}:
+                return schema
+            text = self._file(schema["file"], path)
+            if schema["file"].lower().endswith(".json"):
+                return msgspec.json.decode(text)
+            lines, self._lines = self._lines, {}  # Lines of the other file would mislead.
+            try:
+                return self.value(root, path) if (root := yaml.compose(text, yaml.SafeLoader)) else {}
+            finally:
+                self._lines = lines
+        except Refusal as refusal:
+            self._note(node, path, refusal.detail)
+        except (msgspec.DecodeError, yaml.YAMLError) as error:
+            self._note(node, path, f"its file cannot be parsed: {' '.join(str(error).split())}")
+        finally:
+            self._in_schema = outer
+        return None
 
     def _file(self, name: object, path: str) -> str:
         if not isinstance(name, str) or not name.isprintable():

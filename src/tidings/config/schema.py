@@ -30,7 +30,7 @@ def config_schema(provider_types: Sequence[type[ProviderSettings]]) -> Schema:
     sections = root["properties"]
     sections["providers"]["additionalProperties"] = {"oneOf": [_schema(inspect.type_info(t)) for t in provider_types]}
     # Such as `marketing:`, with nothing after it.
-    for name in ("providers", "channels", "categories", "workflows", "templates"):
+    for name in ("providers", "channels", "categories", "workflows", "templates", "partials"):
         sections[name]["type"] = ["object", "null"]
     for name in ("channels", "categories", "templates"):
         sections[name]["additionalProperties"]["type"] = ["object", "null"]

@@ -1,12 +1,13 @@
 """The config file, as types."""
 
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from tidings.config.data_schema import DataSchema
 from tidings.config.provider import Count, ProviderSettings, Section, check_base_url, require_positive
-from tidings.model.content import Contents
+from tidings.config.templates import Catalog, Template, normal_locale
 from tidings.model.errors import Refusal
 from tidings.model.profile import check_country, check_timezone
 from tidings.model.recipient import QuietHours
@@ -71,6 +72,7 @@ class Workflow(Section, kw_only=True, frozen=True):
     on_unknown: OnUnknown = "resend"
     quiet_hours: QuietHours | None = None
     sensitive: bool = False
+    schema: dict[str, Any] | None = None  # A JSON Schema for `data`.
 
     def __post_init__(self) -> None:
         require_positive(within=self.within, expires_in=self.expires_in, confirm_within=self.confirm_within)
@@ -84,17 +86,21 @@ class Config(Section, kw_only=True, frozen=True, dict=True):
     dead_letter_retention: Duration = Duration(90 * SECONDS["d"])
     default_region: str | None = None
     default_timezone: str = "UTC"
+    default_locale: str | None = None
     quiet_hours: QuietHours | None = None
     complaints: ComplaintSettings = ComplaintSettings()
     providers: dict[str, ProviderSettings] = {}
     channels: dict[Channel, ChannelSettings] = {}
     categories: dict[str, Category] = {}
     workflows: dict[str, Workflow] = {}
-    templates: dict[str, Contents] = {}
+    templates: dict[str, Template] = {}
+    partials: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         require_positive(retention=self.retention, dead_letter_retention=self.dead_letter_retention)
         check_timezone("default_timezone", self.default_timezone)
+        if self.default_locale is not None:
+            normal_locale(self.default_locale, "default_locale")
         if self.public_url is not None:
             check_base_url("public_url", self.public_url)
         if self.default_region is not None:
@@ -118,6 +124,23 @@ class Config(Section, kw_only=True, frozen=True, dict=True):
                 names.sort(key=lambda name: self.providers[name].cost_on(channel))
             routes[channel] = tuple(names)
         return routes
+
+    @property
+    def catalog(self) -> Catalog:
+        return Catalog(self.templates, self.partials, self.default_locale, self.default_timezone)
+
+    def data_schema(self, event_type: str) -> DataSchema | None:
+        """Each is compiled once, at its first use, which is in the check of the config."""
+        workflow = self.workflows.get(event_type)
+        if workflow is None or workflow.schema is None:
+            return None
+        if event_type not in self._data_schemas:
+            self._data_schemas[event_type] = DataSchema(workflow.schema)
+        return self._data_schemas[event_type]
+
+    @cached_property
+    def _data_schemas(self) -> dict[str, DataSchema]:
+        return {}
 
     def gets_receipts(self, provider: str) -> bool:
         return self.public_url is not None and self.providers[provider].can_report

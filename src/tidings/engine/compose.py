@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
+from tidings.config.templates import Catalog
 from tidings.engine.claim import Ticket
 from tidings.engine.links import Link, link_urls
 from tidings.engine.parts import Parts
 from tidings.engine.profiles import credentials
 from tidings.engine.tokens import call_token
-from tidings.model.content import Content, Contents, EmailContent
+from tidings.model.content import EmailContent
 from tidings.model.delivery import Delivery
 from tidings.model.envelope import Envelope
 from tidings.model.recipient import Recipient
@@ -19,7 +20,7 @@ from tidings.model.state import Attempt, Notification
 from tidings.model.words import Channel
 from tidings.store import configs, notifications
 from tidings.store.session import Reader
-from tidings.templates.library import Library
+from tidings.templates.library import Library, Message
 from tidings.templates.message import message_for
 
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
@@ -38,17 +39,17 @@ class Composer:
             ticket.payload = payloads[ticket.notification.id]
         if older := {ticket.notification.config_version for ticket in tickets} - self._libraries.keys():
             for version, templates in (await configs.templates(db, list(older))).items():
-                self._libraries[version] = Library(msgspec.json.decode(templates, type=dict[str, Contents]))
+                self._libraries[version] = Library(msgspec.json.decode(templates, type=Catalog))
 
     def compose(self, ticket: Ticket) -> Delivery[Any]:
         notification, recipient, vault = ticket.notification, ticket.recipient, self._parts.vault
         attempt, settings = notification.state.attempts[ticket.slot], ticket.outlet.settings
         library = self._libraries[notification.config_version]
-        content, envelope = content_for(attempt.channel, notification, ticket.payload, recipient, library, self._parts)
+        message, envelope = content_for(attempt.channel, notification, ticket.payload, recipient, library, self._parts)
         delivery = Delivery(
             channel=attempt.channel,
             address=attempt.address,
-            content=content,
+            content=message.content,
             priority=notification.state.plan.priority,
             notification_id=notification.notification_id,
             attempt_id=hashlib.blake2s(notification.attempt_key(attempt).encode(), digest_size=16).hexdigest(),
@@ -56,7 +57,7 @@ class Composer:
             created_at=notification.created_at,
             expires_at=ticket.expires_at,
             expiry_is_set=notification.state.plan.expires_at is not None,
-            locale=recipient.locale,
+            locale=message.locale,
         )
         if envelope.overrides:
             delivery.overrides = envelope.overrides.get(settings.type, {})
@@ -77,14 +78,14 @@ class Composer:
 
 def content_for(
     channel: Channel, notification: Notification, payload: bytes, recipient: Recipient, library: Library, parts: Parts
-) -> tuple[Content, Envelope]:
+) -> tuple[Message, Envelope]:
     """The message as it is sent, and the envelope that it came from. Raises `RenderError`."""
     envelope, category = _decode_envelope(payload), notification.state.plan.category
     links = {} if channel == "webhook" else link_urls(Link(recipient.id, category), parts)
-    content = message_for(channel, notification, envelope, recipient, library, links)
-    if isinstance(content, EmailContent) and links and not parts.config.category(category).required:
-        content = _with_one_click(content, links["unsubscribe_url"])
-    return content, envelope
+    message = message_for(channel, notification, envelope, recipient, library, links)
+    if isinstance(message.content, EmailContent) and links and not parts.config.category(category).required:
+        message = Message(_with_one_click(message.content, links["unsubscribe_url"]), message.locale)
+    return message, envelope
 
 
 def _with_one_click(content: EmailContent, url: str) -> EmailContent:

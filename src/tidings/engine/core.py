@@ -49,7 +49,7 @@ class Engine:
     def __init__(self, parts: Parts, adapters: Mapping[str, Provider[Any]], *, sends: bool = True) -> None:
         self.parts = parts
         self.outlets = {name: outlet_for(name, adapter) for name, adapter in adapters.items()}
-        self.library = Library(parts.config.templates)
+        self.library = Library(parts.config.catalog)
         self.watchers = Watchers()
         self.chores: list[Chore] = []
         self.healthy = True

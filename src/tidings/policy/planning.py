@@ -98,7 +98,9 @@ def _check_channels(envelope: Envelope, plan: Plan, config: Config) -> None:
     for channel in plan.channels:
         if not config.routes[channel]:
             raise Refusal("channels", f"no provider is configured for {channel}")
-        if channel == "webhook" or getattr(envelope.content, channel, None) or getattr(template, channel, None):
+        if channel == "webhook" or getattr(envelope.content, channel, None):
+            continue
+        if template and template.part(channel, None, config.default_locale):
             continue
         if template is None:
             raise Refusal(f"content.{channel}", "is required, since there is no template")

@@ -33,6 +33,8 @@ def admission_for(envelope: Envelope, parts: Parts, idempotency_key: str | None 
     config = parts.config
     if envelope.to and envelope.to.phone is not None:
         envelope.to.phone = normal_phone(envelope.to.phone, config.default_region, "to.phone")
+    if schema := config.data_schema(envelope.event_type):
+        schema.check(envelope.data)
     plan = plan_for(envelope, config, parts.clock.now())
     if envelope.overrides:
         _check_overrides(envelope, config)

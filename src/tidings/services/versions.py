@@ -22,7 +22,7 @@ VERSIONS_SEARCHED = 100
 async def record(db: Session, checked: Checked, vault: Vault, now: float) -> int:
     """The document keeps its `${NAME}` references, and is encrypted for the sake of any literal secret."""
     document = msgspec.json.encode(checked.document.values)
-    templates = msgspec.json.encode(checked.config.templates)
+    templates = msgspec.json.encode(checked.config.catalog)
     return await configs.record(db, vault.sign(document + templates), templates, vault.seal(document), now)
 
 

@@ -1,15 +1,21 @@
 """Rewrites a template so that it checks its own values.
 
 MiniJinja's strict mode stops an undefined value only where it is printed or tested: `tojson` makes it `null`, `join`
-a blank. Its fuel does not count the growth of a list either. The filters and tests named here are in `library`.
+a blank. Its fuel does not count the growth of a list either. The filters and tests named here are in `renderer`.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
-from tidings.templates.syntax import Tag, Token, names_a_test, text_at, written
+from tidings.templates.captures import Captures, ends_in_safe
+from tidings.templates.syntax import Tag, Token, names_a_test, partial_named, pieces, text_at, written
 from tidings.templates.vocabulary import FUNCTIONS, PYTHON_METHODS, assigned
+
+# `json` gives a value rather than text, so it may print null. `shape` is HTML, and like `markdown` it prints slots.
+Kind = Literal["text", "json", "html", "shape", "markdown"]
+ESCAPING = ("html", "shape", "markdown")
 
 ABSENT = "\ufdd0"  # Stands for undefined on the way to Python, which is handed None for that and for null alike.
 
@@ -20,12 +26,16 @@ _TAKING_NULL = ("tojson", "bool")
 _LENIENT = ("join", "e", "escape", "urlencode", "length", "count")
 
 
-def guarded(pieces: Iterable[str | Tag], typed: bool) -> str:
-    """A `typed` template gives a JSON value, so it may print null."""
-    return "".join(piece if isinstance(piece, str) else _tag(piece, typed) for piece in pieces)
+def guarded(source: str, kind: Kind) -> str:
+    found = list(pieces(source))
+    captures = Captures([piece for piece in found if isinstance(piece, Tag)])
+    return "".join(piece if isinstance(piece, str) else _tag(piece, kind, captures) for piece in found)
 
 
-def _tag(tag: Tag, typed: bool) -> str:
+def _tag(tag: Tag, kind: Kind, captures: Captures) -> str:
+    if name := partial_named(tag):  # A partial is compiled for each kind of string that uses it.
+        own = json.dumps(f"{kind}/partials/{name}", ensure_ascii=False)
+        return f"{tag.opening} {tag.statement} {own}{written(tag.tokens[2:])}{tag.closing}"
     texts = [token.text for token in tag.tokens]
     if tag.statement is None:
         start = 0
@@ -37,11 +47,15 @@ def _tag(tag: Tag, typed: bool) -> str:
         start = texts.index("=") + 1
     else:
         start = len(texts)
-    body = written(tag.tokens[:start]) + _expression(tag.tokens[start:], printed=tag.statement is None and not typed)
+    printed = tag.statement is None and kind != "json"
+    body = written(tag.tokens[:start]) + _expression(tag.tokens[start:], printed)
     if tag.statement is None and texts.count("if") > texts.count("else"):
         body += ' else ""'
     if names := assigned(tag):
         body += f" %}}{{% set _weight = [{', '.join(names)}] | _weigh"
+    if printed and kind in ("shape", "markdown") and not (captures.is_printed_by(tag) or ends_in_safe(tag.tokens)):
+        slot = f"{{{{ _value | string | _slot(_value, {kind == 'markdown'}) }}}}"
+        return f"{{%{tag.opening[2:]} with _value = ({body}) %}}{slot}{{% endwith {tag.closing[:-2]}%}}"
     return tag.opening + body + tag.closing
 
 

@@ -1,179 +1,117 @@
-"""A config's templates, compiled."""
+"""A config's templates, ready to render."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any
 
 import minijinja
 import msgspec
 
-from tidings.model.content import Content, Contents
-from tidings.model.errors import Refusal
-from tidings.model.limits import check_data
-from tidings.model.words import CHANNELS, Channel
-from tidings.templates.guards import ABSENT, guarded
-from tidings.templates.syntax import Tag, pieces
-from tidings.templates.vocabulary import mistakes
+from tidings.config.templates import Catalog, EmailTemplate, normal_locale
+from tidings.model.content import Content, EmailContent
+from tidings.model.words import Channel
+from tidings.templates.captures import BODY, Captures
+from tidings.templates.errors import RenderError
+from tidings.templates.guards import Kind
+from tidings.templates.partials import Partials
+from tidings.templates.reader import Reader
+from tidings.templates.renderer import Renderer
+from tidings.templates.shapes import Shapes
+from tidings.templates.slots import Form
 
-FUEL = 2_000_000
-PRINT_LIMIT = 8 * 2**20
+__all__ = ["Library", "Message", "RenderError"]
 
 # In a JSON body or push data, a value that is one whole expression keeps its type.
 _WHOLE_EXPRESSION = re.compile(r"\{\{(?:(?!\{\{|\}\}).)+\}\}", re.S)
 _FREE_FORM = {("push", "data"), ("webhook", "body")}
-_NULL_HINT = "test it with {% if %}, or use `| default('', true)`"
+_MJML = re.compile(r"\s*+<mjml")
 
 
-class RenderError(Exception):
-    pass
+class Message(msgspec.Struct, gc=False):
+    content: Content
+    locale: str | None  # The language that it is written in, where that is known.
 
 
 class Library:
-    def __init__(self, templates: Mapping[str, Contents]) -> None:
-        self._templates = templates
-        self._compiled: dict[tuple[str, str], str] = {}
-        self._spent = 0
-        self._keeping = False
-        self._kept: Any = None
-        self._environment = minijinja.Environment(
-            fuel=FUEL,
-            undefined_behavior="strict",
-            keep_trailing_newline=True,
-            auto_escape_callback=lambda name: "html" if name.endswith(".html") else None,
-            finalizer=self._check_printed,
-            filters={"_refuse": _refuse, "_filled": _filled, "_present": _present, "_weigh": self._weigh},
-            tests={"_builtin": _is_builtin},
-        )
-        self._environment.remove_global("debug")
-
-    def errors(self) -> Iterator[Refusal]:
-        """What can be found without data: bad syntax, and unknown filters, tests and functions."""
-        for name, contents in self._templates.items():
-            parts = {channel: msgspec.to_builtins(getattr(contents, channel)) for channel in CHANNELS}
-            for path, source in _strings(parts, f"templates.{name}"):
-                yield from (Refusal(path, mistake) for mistake in self._mistakes(source))
+    def __init__(self, catalog: Catalog) -> None:
+        self.shapes = Shapes()
+        self._catalog = catalog
+        self._default_locale = catalog.default_locale and normal_locale(catalog.default_locale)
+        self._partials = Partials(catalog.partials)
+        self._renderer = Renderer(self._partials)
+        self._kinds: dict[tuple[str, bool], Kind] = {}
 
     def covers(self, name: str, channel: Channel) -> bool:
-        return getattr(self._templates.get(name), channel, None) is not None
+        template = self._catalog.templates.get(name)
+        return template is not None and template.part(channel, None, self._default_locale) is not None
 
-    def render(self, name: str, channel: Channel, variables: Mapping[str, Any]) -> Content:
-        """The variables must be plain data, and a copy."""
-        template: Content = getattr(self._templates[name], channel)
-        self._spent = 0
-        rendered = {
-            field: self._fill(value, f"templates.{name}.{channel}.{field}", variables, (channel, field))
-            for field in template.__struct_fields__
-            if (value := getattr(template, field))
+    def render(
+        self,
+        name: str,
+        channel: Channel,
+        variables: Mapping[str, Any],
+        locale: str | None = None,
+        timezone: str | None = None,
+    ) -> Message:
+        """The variables must be plain data, and a copy. The locale and the zone are the recipient's."""
+        part = self._catalog.templates[name].part(channel, locale, self._default_locale)
+        assert part
+        locales, zone = (locale, part.locale, self._default_locale), timezone or self._catalog.default_timezone
+        self._renderer.begin(Reader(locales, zone, part.locale, plain_spaces=channel == "sms"))
+        path = f"templates.{name}.{part.key}"
+        if isinstance(part.source, EmailTemplate):
+            return Message(self._email(part.source, path, variables), part.locale)
+        rendered = self._fields(part.source, channel, path, variables)
+        return Message(msgspec.structs.replace(part.source, **rendered), part.locale)
+
+    def _fields(self, part: Content, channel: Channel, path: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            field: self._fill(value, f"{path}.{field}", variables, (channel, field) in _FREE_FORM)
+            for field in part.__struct_fields__
+            if (value := getattr(part, field))
         }
-        return msgspec.structs.replace(template, **rendered)
 
-    def _fill(self, value: Any, path: str, variables: Mapping[str, Any], part: tuple[str, str]) -> Any:
+    def _fill(self, value: Any, path: str, variables: Mapping[str, Any], free_form: bool) -> Any:
         if isinstance(value, dict):
-            return {key: self._fill(child, f"{path}.{key}", variables, part) for key, child in value.items()}
+            return {key: self._fill(child, f"{path}.{key}", variables, free_form) for key, child in value.items()}
         if isinstance(value, list):
-            return [self._fill(child, f"{path}[{index}]", variables, part) for index, child in enumerate(value)]
+            return [self._fill(child, f"{path}[{index}]", variables, free_form) for index, child in enumerate(value)]
         if not isinstance(value, str) or "{" not in value:
             return value
-        self._keeping = part in _FREE_FORM and _WHOLE_EXPRESSION.fullmatch(value) is not None
-        kind = "json" if self._keeping else "html" if part == ("email", "html") else "txt"
-        try:
-            name = self._compiled.get((value, kind)) or self._compile(value, kind)
-            text = self._environment.render_template(name, **variables)
-        except minijinja.TemplateError as error:
-            raise RenderError(f"{path}: {_describe(error)}") from error
-        except RenderError as error:
-            raise RenderError(f"{path}: {error}") from error
-        except (TypeError, ValueError) as error:  # From a method of a list or a mapping. It may quote the data.
-            raise RenderError(f"{path}: a method cannot use its arguments ({type(error).__name__})") from error
-        return self._kept if self._keeping else text
+        kind: Kind = "json" if free_form and _WHOLE_EXPRESSION.fullmatch(value) else "text"
+        return self._renderer.render(value, kind, variables, path)
 
-    def _mistakes(self, source: str) -> list[str]:
-        try:
-            self._environment.undeclared_variables_in_str(source)  # Parses it.
-        except minijinja.TemplateError as error:
-            return [f"bad template syntax: {_describe(error)}"]
-        tags = [piece for piece in pieces(source) if isinstance(piece, Tag)]
-        return [_placed(mistake, line) for mistake, line in mistakes(tags)]
+    def _email(self, email: EmailTemplate, path: str, variables: Mapping[str, Any]) -> EmailContent:
+        frame, html, text = email.without_body(), None, None
+        fields = self._fields(frame, "email", path, variables)
+        if key := email.written_in:
+            source = getattr(email, key)
+            kind: Kind = "markdown" if key == "markdown" else self._html_kind(source, is_layout=False)
+            shape = self._renderer.render(source, kind, variables, f"{path}.{key}")
+            if key == "markdown":
+                shape = self.shapes.from_markdown(shape)
+            if email.layout is not None:
+                shape = self._laid_out(shape, email.layout, variables)
+            mjml = key == "mjml" or (email.layout is not None and _MJML.match(shape) is not None)
+            try:
+                html, text = self.shapes.finish(shape, self._renderer.values, mjml=mjml, with_text=email.text is None)
+            except RenderError as error:
+                raise RenderError(f"{path}.{key}: {error}") from error
+        return msgspec.structs.replace(frame, **{"html": html, "text": email.text or text or ""} | fields)
 
-    def _compile(self, source: str, kind: str) -> str:
-        if found := self._mistakes(source):
-            raise RenderError(found[0])
-        name = f"{len(self._compiled)}.{kind}"
-        self._environment.add_template(name, guarded(pieces(source), typed=kind == "json"))
-        self._compiled[source, kind] = name
-        return name
+    def _laid_out(self, body: str, layout: str, variables: Mapping[str, Any]) -> str:
+        source = self._catalog.partials[layout]
+        if (kind := self._html_kind(source, is_layout=True)) == "html":
+            body = Form(body).filled(self._renderer.values)
+        shape: str = self._renderer.render(
+            source, kind, {**variables, BODY: minijinja.safe(body)}, f"partials.{layout}"
+        )
+        return shape
 
-    def _check_printed(self, value: Any) -> Any:
-        if type(value) is not str:
-            value = msgspec.to_builtins(value, enc_hook=_plain)
-        if self._keeping:
-            self._kept = value
-        elif value is None:
-            raise RenderError(f"a value that it prints is null; {_NULL_HINT}")
-        # Fuel counts steps, and one step can print all of `data`.
-        self._spend(len(value if isinstance(value, str) else str(value)))
-        return NotImplemented
-
-    def _weigh(self, values: list[Any]) -> None:
-        """A list that is added to itself, or put inside itself, grows for next to no fuel."""
-        plain = msgspec.to_builtins(values, enc_hook=_plain)
-        try:
-            for value in plain:
-                check_data("a variable that it sets", value)
-        except Refusal as refusal:
-            raise RenderError(f"{refusal.field} {refusal.detail}") from refusal
-        self._spend(len(msgspec.json.encode(plain)))
-
-    def _spend(self, characters: int) -> None:
-        self._spent += characters
-        if self._spent > PRINT_LIMIT:
-            raise RenderError(f"it prints or sets more than {PRINT_LIMIT:,} characters")
-
-
-def _refuse(name: str, is_null: bool) -> NoReturn:
-    raise RenderError(f"`{name}` is null; {_NULL_HINT}" if is_null else f"`{name}` is undefined")
-
-
-def _plain(value: Any) -> str | list[Any]:
-    """What is not plain data is text marked safe, a view such as `keys()`, or a method found for a missing key."""
-    if callable(value):
-        raise RenderError(f"`{value.__name__}` is undefined")
-    return str(value) if isinstance(value, str) else list(value)
-
-
-def _filled(value: Any, filter_name: str) -> Any:
-    items = value if filter_name == "join" and isinstance(value, list | tuple) else (value,)
-    if any(item is None or callable(item) for item in items):
-        raise RenderError(f"`{filter_name}` is given a value that is undefined or null")
-    return value
-
-
-def _present(value: Any) -> Any:
-    if value == ABSENT:
-        raise RenderError("`tojson` is given a value that is undefined")
-    return msgspec.to_builtins(value, enc_hook=_plain)
-
-
-def _is_builtin(value: Any) -> bool:
-    """MiniJinja hands its own functions to Python as their Rust names."""
-    return callable(value) or (isinstance(value, str) and value.startswith(("minijinja::", "minijinja_contrib::")))
-
-
-def _strings(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict):
-        for key, child in value.items():
-            yield from _strings(child, f"{path}.{key}")
-    elif isinstance(value, list):
-        for index, child in enumerate(value):
-            yield from _strings(child, f"{path}[{index}]")
-
-
-def _describe(error: minijinja.TemplateError) -> str:
-    what = "it does too much work" if error.kind == "OutOfFuel" else error.detail or error.message.partition(" (in ")[0]
-    return _placed(what, error.line or 1)
-
-
-def _placed(what: str, line: int) -> str:
-    return f"{what} (line {line} of the template)" if line > 1 else what
+    def _html_kind(self, source: str, is_layout: bool) -> Kind:
+        """A template that works on its own output needs the values in it, and so cannot have slots."""
+        if (source, is_layout) not in self._kinds:
+            captures = (Captures(self._partials.tags(each)) for each in self._partials.family(source))
+            reworks = any(each.first_reworked((BODY,) if is_layout else ()) for each in captures)
+            self._kinds[source, is_layout] = "html" if reworks else "shape"
+        return self._kinds[source, is_layout]

@@ -1,6 +1,5 @@
 """The message that one notification comes to on one channel."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -11,9 +10,10 @@ from tidings.model.envelope import Envelope
 from tidings.model.recipient import Recipient
 from tidings.model.state import Notification
 from tidings.model.words import Channel
-from tidings.templates.library import Library, RenderError
+from tidings.templates.library import Library, Message, RenderError
 from tidings.templates.plain_text import plain_text
 
+LINKS = ("unsubscribe_url", "preferences_url")
 _VISIBLE = ("id", "name", "email", "phone", "locale", "timezone", "country", "region")
 
 
@@ -23,17 +23,18 @@ def message_for(
     envelope: Envelope,
     recipient: Recipient,
     library: Library,
-    links: Mapping[str, str],
-) -> Content:
+    links: dict[str, str],
+) -> Message:
     """Literal content comes first, then the template. A webhook needs neither."""
     content: Content | None = getattr(envelope.content, channel, None)
     template = notification.state.plan.template
     if content is None and template is not None and library.covers(template, channel):
-        content = library.render(template, channel, {**_variables(envelope, recipient), **links})
+        variables = _variables(envelope, recipient) | links
+        return library.render(template, channel, variables, recipient.locale, recipient.timezone)
     if content is None:
         if channel != "webhook":
             raise RenderError(f"the template `{template}` has no {channel} part")
-        return WebhookContent(
+        content = WebhookContent(
             {
                 "type": notification.event_type,
                 "timestamp": moment(notification.created_at),
@@ -42,9 +43,9 @@ def message_for(
                 "data": envelope.data,
             }
         )
-    if isinstance(content, EmailContent) and content.text is None:
-        return msgspec.structs.replace(content, text=plain_text(content.html or ""))
-    return content
+    elif isinstance(content, EmailContent) and content.text is None:
+        content = msgspec.structs.replace(content, text=plain_text(content.html or ""))
+    return Message(content, recipient.locale)
 
 
 def _variables(envelope: Envelope, recipient: Recipient) -> dict[str, Any]:
@@ -52,4 +53,7 @@ def _variables(envelope: Envelope, recipient: Recipient) -> dict[str, Any]:
     person: dict[str, Any] = {field: value for field in _VISIBLE if (value := getattr(recipient, field)) is not None}
     person["attributes"] = msgspec.to_builtins(recipient.attributes)
     data = msgspec.to_builtins(envelope.data)  # A deep copy.
-    return {**data, "data": data, "recipient": person}
+    variables = {**data, "data": data, "recipient": person}
+    for name in LINKS:  # Not even a server that has no links takes them from a producer.
+        variables.pop(name, None)
+    return variables

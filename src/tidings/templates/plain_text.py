@@ -4,17 +4,22 @@ It makes one pass and builds no tree: building one by HTML's rules takes quadrat
 """
 
 import re
+from collections.abc import Sequence
 from html import unescape
+
+from tidings.templates.slots import SLOT, Form, slot, slots_in
 
 # Marks that survive the folding of white space. Unicode keeps these code points for such private use.
 _LINE, _BREAK, _PARAGRAPH, _SPACE = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
 _MARKS = re.compile(f"[{_LINE}{_BREAK}{_PARAGRAPH}][ {_LINE}{_BREAK}{_PARAGRAPH}]*")
-_BLANK = f" \t\r\n\xa0{_LINE}{_BREAK}{_PARAGRAPH}"
+_BLANK = "".join(filter(str.isspace, map(chr, range(0x3001)))) + f"{_LINE}{_BREAK}{_PARAGRAPH}"
 _PREFORMATTED = str.maketrans({"\n": _BREAK, " ": _SPACE})
+_UNUSUAL = re.compile(f"[\0\u00ad\u034f\u200b\u200c\ufeff{_LINE}-{_SPACE}]")
+_JOINED_SLOT = re.compile(f"{SLOT.pattern}\u200c")  # Whether that is padding depends on the value.
 _PADDING = re.compile("[\u00ad\u034f\u200b\u200c\ufeff](?<!\\w\u200c)")  # Mail pads its preview text with these.
 
 # Each alternative runs to the end of the input if it is not closed, so nothing is read twice.
-_MARKUP = re.compile(
+MARKUP = re.compile(
     r"""<(?:
         (?:script|style|title)(?=[\s>]).*?(?:</(?:script|style|title)\s*+>|\Z)
       | (/?[a-z][^\s/>]*+) ((?:[^>=]*+=\s*+(?:"[^"]*+"?|'[^']*+'?)?+)*+[^>]*+) >?
@@ -23,7 +28,7 @@ _MARKUP = re.compile(
     )""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
-_ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
+ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
 _HIDING = re.compile(r"display\s*+:\s*+none", re.IGNORECASE)
 
 _BLOCKS = (
@@ -37,22 +42,56 @@ _EMPTY = {"img", "br", "hr", "input", "meta", "link", "col"}
 
 
 def plain_text(html: str) -> str:
-    reader = _Reader()
-    reader.read(html)
-    folded = " ".join(_PADDING.sub("", "".join(reader.parts)).split())
-    text = _MARKS.sub(lambda marks: "\n\n" if _PARAGRAPH in marks[0] or marks[0].count(_BREAK) > 1 else "\n", folded)
-    return text.replace(" \n", "\n").strip().replace(_SPACE, " ")
+    return _Reader().read(html)
+
+
+def is_ordinary(value: str, preformatted: bool) -> bool:
+    """Whether a value has no effect on the text round it, so that a slot can stand for it."""
+    if not value or value[0].isspace() or value[-1].isspace() or _UNUSUAL.search(value):
+        return False
+    return not preformatted or value == _folded(value)
+
+
+class TextForm:
+    """The text of HTML that has slots."""
+
+    def __init__(self, html: str) -> None:
+        self._first_link = max(slots_in(html), default=0) + 1
+        reader = _Reader(self._first_link)
+        self._form = Form(text := reader.read(html))
+        self._joined = _JOINED_SLOT.search(text) is not None
+        self._links = [(Form(words), Form(target)) for words, target in reader.undecided]
+
+    def filled(self, values: Sequence[str]) -> str | None:
+        """The values must be ordinary. There is no result where the text cannot be told from them alone."""
+        targets = [_shown(words.filled(values), target.filled(values)) for words, target in self._links]
+        if self._joined or not all(is_ordinary(target, preformatted=True) for target in targets if target):
+            return None
+        folded = [_folded(value) for value in values[: self._first_link]]
+        return self._form.filled(folded + [f" ({target})" if target else "" for target in targets])
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _shown(words: str, target: str) -> str:
+    """A link's target, unless it adds nothing. A link with no words, such as an icon with no `alt`, is left out."""
+    target = target.removeprefix("mailto:").removeprefix("tel:")
+    return target if words and not target.startswith("#") and words.rstrip("/") != target.rstrip("/") else ""
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, first_link: int = 0) -> None:
         self.parts: list[str] = []
+        self.undecided: list[tuple[str, str]] = []  # Links that hold slots. Each is given one, from `first_link`.
+        self._first_link = first_link
         self._link: tuple[str, int] | None = None  # Its target, and where its text starts.
         self._lists: list[int | None] = []  # For each open list, the last number, if it has numbers.
         self._preformatted = False
 
-    def read(self, html: str) -> None:
-        found = iter(_MARKUP.split(f"<html>{html}")[1:])
+    def read(self, html: str) -> str:
+        found = iter(MARKUP.split(f"<html>{html}")[1:])
         hidden, depth = "", 0
         for name, attributes, text in zip(found, found, found, strict=True):
             name = name.lower() if name else ""
@@ -68,6 +107,9 @@ class _Reader:
             if text and not depth:
                 text = unescape(text) if "&" in text else text
                 self.parts.append(text.translate(_PREFORMATTED) if self._preformatted else text)
+        folded = _folded(_PADDING.sub("", "".join(self.parts)))
+        text = _MARKS.sub(lambda run: "\n\n" if _PARAGRAPH in run[0] or run[0].count(_BREAK) > 1 else "\n", folded)
+        return text.replace(" \n", "\n").strip().replace(_SPACE, " ")
 
     def _special(self, name: str, attributes: str) -> None:
         if name == "a":
@@ -91,18 +133,19 @@ class _Reader:
             self._preformatted = name == "pre"
 
     def _end_link(self) -> None:
-        """A link with no words, such as an icon with no `alt`, is left out."""
         if self._link:
             (target, start), self._link = self._link, None
-            content = "".join(self.parts[start:])
+            content = _PADDING.sub("", "".join(self.parts[start:]))
             words, end = content.strip(_BLANK), len(content.rstrip(_BLANK))
-            target = target.removeprefix("mailto:").removeprefix("tel:")
-            if words and target and not target.startswith("#") and words.rstrip("/") != target.rstrip("/"):
+            if words and SLOT.search(f"{words} {target}"):
+                self.parts[start:] = [content[:end], slot(self._first_link + len(self.undecided)), content[end:]]
+                self.undecided.append((words, target))
+            elif target := _shown(words, target):
                 self.parts[start:] = [f"{content[:end]} ({target}){content[end:]}"]
 
 
 def _attribute(attributes: str, wanted: str) -> str:
-    for name, *values in _ATTRIBUTE.findall(attributes):
+    for name, *values in ATTRIBUTE.findall(attributes):
         if name.lower() == wanted:
             return _unescape_attribute("".join(values))
     return ""

@@ -11,6 +11,8 @@ _CLOSING = re.compile(r"\s*[-+]?[}%]\}")
 _TOKEN = re.compile(r"""(\s*)("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\w+|[=!<>]=|.)""", re.DOTALL)
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _KEYWORDS = {"and", "or", "not", "in", "is", "if", "else", "recursive"}
+NESTING = ("extends", "include", "import", "from")
+_AFTER_A_NAME = ("", "as", "import", "ignore", "with", "without")
 _CONSTANTS = {"true", "false", "none", "True", "False", "None"}
 
 
@@ -43,6 +45,10 @@ class Tag:
         """Such as `if` or `for`. A tag that prints has none."""
         return self.tokens[0].text if self.opening.startswith("{%") else None
 
+    @property
+    def opens_set_block(self) -> bool:
+        return self.statement == "set" and all(token.text != "=" for token in self.tokens)
+
 
 def written(tokens: Sequence[Token]) -> str:
     return "".join(map(str, tokens))
@@ -55,6 +61,21 @@ def text_at(tokens: Sequence[Token], index: int) -> str:
 def names_a_test(tokens: Sequence[Token], index: int) -> bool:
     before = text_at(tokens, index - 1)
     return tokens[index].text != "not" and (before == "is" or (before == "not" and text_at(tokens, index - 2) == "is"))
+
+
+def partial_named(tag: Tag) -> str | None:
+    """The partial that a tag uses, if it gives its name as plain text."""
+    name = text_at(tag.tokens, 1)
+    literal = name.startswith(("'", '"')) and text_at(tag.tokens, 2) in _AFTER_A_NAME
+    return name[1:-1] if tag.statement in NESTING and literal else None
+
+
+def imported(tag: Tag) -> dict[str, str]:
+    """What a tag imports, each with the name that it is given."""
+    if tag.statement == "import":
+        return {tag.tokens[1].text: text_at(tag.tokens, 3)}
+    entries = [entry.split() for entry in written(tag.tokens[3:]).split(",")] if tag.statement == "from" else []
+    return {words[0]: words[2] if words[1:2] == ["as"] else words[0] for words in entries if words}
 
 
 def pieces(source: str) -> Iterator[str | Tag]:

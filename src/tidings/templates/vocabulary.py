@@ -4,14 +4,15 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from tidings.model.errors import suggestion
-from tidings.templates.syntax import Tag, Token, names_a_test, text_at, written
+from tidings.templates.syntax import NESTING, Tag, Token, imported, names_a_test, text_at, written
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-FILTERS = _words(
+LOCAL_FILTERS = _words("date datetime money number percent plural time")
+FILTERS = LOCAL_FILTERS | _words(
     "abs batch bool capitalize chain count d default dictsort e escape filesizeformat first float format groupby"
     " indent int items join last length lines list lower map max min pluralize reject rejectattr replace reverse"
     " round safe select selectattr slice sort split string striptags sum title tojson trim truncate unique upper"
@@ -25,7 +26,6 @@ TESTS = _words(
 FUNCTIONS = _words("cycler dict joiner namespace range")
 PYTHON_METHODS = frozenset({*dir(dict), *dir(list)})
 _READING_METHODS = _words("count get index items keys values")
-_NESTING = _words("extends from import include")
 
 # Filters that take the name of a filter or a test: what it names, and its place among the argument's tokens.
 _NAMING = {
@@ -41,17 +41,15 @@ _KNOWN = {"filter": FILTERS, "test": TESTS}
 
 def mistakes(tags: Sequence[Tag]) -> Iterator[tuple[str, int]]:
     """Each name that cannot work, with its line."""
-    functions = {*FUNCTIONS, "caller", "loop", *(name for tag in tags for name in assigned(tag))}
+    functions = {*FUNCTIONS, "caller", "loop", "super", *(name for tag in tags for name in assigned(tag))}
     functions.update(tag.tokens[1].text for tag in tags if tag.statement == "macro")
-    namespaces = {tag.tokens[1].text for tag in tags if _makes_namespace(tag)}
+    functions.update(*(imported(tag).values() for tag in tags))
+    for line in loose_namespaces(tags):
+        yield "make a namespace with `set ns = namespace(...)`, and use it only as `ns.name`", line
     for tag in tags:
-        if _loose_namespace(tag.tokens[4:] if _makes_namespace(tag) else tag.tokens, namespaces):
-            yield "make a namespace with `set ns = namespace(...)`, and use it only as `ns.name`", tag.line
-        if tag.statement in _NESTING:
-            yield f"`{tag.statement}` is not supported: a template cannot read another", tag.line
-        elif tag.statement == "filter":
+        if tag.statement == "filter":
             yield from ((each, tag.line) for each in _mistakes((Token("|"), *tag.tokens[1:]), functions))
-        else:
+        elif tag.statement not in NESTING:
             yield from ((each, tag.line) for each in _mistakes(tag.tokens[bool(tag.statement) :], functions))
 
 
@@ -70,7 +68,15 @@ def assigned(tag: Tag) -> list[str]:
     return []
 
 
-def _makes_namespace(tag: Tag) -> bool:
+def loose_namespaces(tags: Sequence[Tag]) -> Iterator[int]:
+    """The lines that hand a namespace round."""
+    namespaces = {tag.tokens[1].text for tag in tags if makes_namespace(tag)}
+    for tag in tags:
+        if _loose_namespace(tag.tokens[4:] if makes_namespace(tag) else tag.tokens, namespaces):
+            yield tag.line
+
+
+def makes_namespace(tag: Tag) -> bool:
     return tag.statement == "set" and [token.text for token in tag.tokens[2:]] == ["=", "namespace", "("]
 
 
@@ -92,6 +98,10 @@ def _mistakes(tokens: Sequence[Token], functions: Collection[str]) -> Iterator[s
             yield from _unknown("filter", name, FILTERS)
             if called and name == "tojson" and not _SMALL_INDENT.fullmatch(written(tokens[index + 1].inside)):
                 yield "`tojson` takes only an indent from 0 to 8"
+            if name == "money" and not called:
+                yield "`money` needs a currency, as in money('EUR')"
+            if name == "plural" and not (called and any(each.text == "other" for each in tokens[index + 1].inside)):
+                yield "`plural` needs `other`, as in plural(one='item', other='items')"
             if called and name in _NAMING:
                 kind, place = _NAMING[name]
                 arguments = tokens[index + 1].inside
