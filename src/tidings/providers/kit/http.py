@@ -51,3 +51,8 @@ class HttpClient(Protocol):
         """Send once, following no redirect. Raises `NoReply`."""
 
     async def close(self) -> None: ...
+
+
+class VendorHttpClient(HttpClient, Protocol):
+    async def get(self, url: str) -> Reply:
+        """Fetch once, following no redirect. Raises `NoReply`."""

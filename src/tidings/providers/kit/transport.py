@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from tidings.config.provider import HttpSettings
-from tidings.providers.kit.http import HttpClient
+from tidings.providers.kit.http import HttpClient, VendorHttpClient
 
 
 class Transport:
     """The real network. Each client library is imported only when a provider needs it."""
 
-    def vendor_client(self, settings: HttpSettings, *, http2: bool = False) -> HttpClient:
+    def vendor_client(self, settings: HttpSettings, *, http2: bool = False) -> VendorHttpClient:
         """A client for addresses that the operator chose."""
         from tidings.providers.kit.vendor_client import VendorClient
 

@@ -67,9 +67,15 @@ class VendorClient:
         self._lanes = [Lane(self._new_client())]
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        return await self._send("POST", url, headers, body)
+
+    async def get(self, url: str) -> Reply:
+        return await self._send("GET", url, {}, b"")
+
+    async def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
         lane = self._free_lane()
         try:
-            request = lane.client.post(url).headers(headers).body_bytes(body).build_streamed()
+            request = lane.client.request(method, url).headers(headers).body_bytes(body).build_streamed()
         except ValueError as error:
             raise NoReply(refused("the request has a URL or header that HTTP cannot carry")) from error
         lane.in_flight += 1
