@@ -43,7 +43,12 @@ async def test_patch_changes_what_it_names_and_put_clears_all_but_destinations_a
 
     assert (patched["name"], patched["phone"], patched["quiet_hours"]) == (None, PHONE, QUIET)
     assert patched["attributes"] == {"b": 2, "c": 3}
-    assert (put["name"], put["phone"], put["quiet_hours"], put["attributes"]) == ("Ada L", None, None, {})
+    assert (put["name"], put["phone"], put["quiet_hours"], put["attributes"]) == (
+        "Ada L",
+        None,
+        {"start": "22:00", "end": "07:00"},
+        {},
+    )
     assert (len(put["devices"]), len(put["webhooks"]), put["preferences"]["channels"]) == (1, 1, {"sms": False})
     assert emptied["devices"] == emptied["webhooks"] == []
     assert refusal(await world.request("PATCH", "/v1/recipients/nobody", {})) == (404, "recipient_id")

@@ -91,3 +91,12 @@ async def test_what_it_says_is_what_a_send_then_does(world, seed):
         made = [call.split()[0] for call in await world.calls(await world.notify(**fields))]
 
         assert sorted(made) == sorted(route["providers"][0] for each in said for route in each["routes"])
+
+
+async def test_it_does_not_hand_out_the_persons_own_links(world):
+    await world.start("smtp", receipts=True)
+
+    (email,) = (await explain(world))["channels"]
+    link = email["content"]["headers"]["List-Unsubscribe"].strip("<>")
+
+    assert (await world.request("POST", link.removeprefix(world.url), key=None)).status == 404

@@ -24,9 +24,9 @@ def errors(config: Config) -> Iterator[Refusal]:
                 hint = suggestion(name, config.providers) or "; add it under `providers`"
                 yield Refusal(field, f"no provider is named `{name}`{hint}")
             elif not config.providers[name].serves(channel):
-                yield Refusal(
-                    field, f"`{name}` is of type {config.providers[name].type}, which does not send {channel}"
-                )
+                kind, able = config.providers[name].type, channel in config.providers[name].channels
+                lack = f"has no sender for {channel}" if able else f"is of type {kind}, which does not send {channel}"
+                yield Refusal(field, f"`{name}` {lack}")
             elif name in (settings.providers or ())[:index]:
                 yield Refusal(field, f"`{name}` is listed twice; remove one")
         if settings.confirm_within and not _gets_receipts(config, channel):

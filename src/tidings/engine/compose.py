@@ -56,7 +56,7 @@ class Composer:
             token=call_token(notification.id, ticket.slot, _named_call(ticket, attempt), vault),
             created_at=notification.created_at,
             expires_at=ticket.expires_at,
-            expiry_is_set=notification.state.plan.expires_at is not None,
+            expiry_is_set=ticket.expires_at == notification.state.plan.expires_at,
             locale=message.locale,
         )
         if envelope.overrides:
@@ -77,11 +77,18 @@ class Composer:
 
 
 def content_for(
-    channel: Channel, notification: Notification, payload: bytes, recipient: Recipient, library: Library, parts: Parts
+    channel: Channel,
+    notification: Notification,
+    payload: bytes,
+    recipient: Recipient,
+    library: Library,
+    parts: Parts,
+    *,
+    preview: bool = False,
 ) -> tuple[Message, Envelope]:
     """The message as it is sent, and the envelope that it came from. Raises `RenderError`."""
     envelope, category = _decode_envelope(payload), notification.state.plan.category
-    links = {} if channel == "webhook" else link_urls(Link(recipient.id, category), parts)
+    links = {} if channel == "webhook" else link_urls(Link(recipient.id, category), parts, blanked=preview)
     message = message_for(channel, notification, envelope, recipient, library, links)
     if isinstance(message.content, EmailContent) and links and not parts.config.category(category).required:
         message = Message(_with_one_click(message.content, links["unsubscribe_url"]), message.locale)

@@ -13,11 +13,15 @@ class Link(NamedTuple):
     category: str
 
 
-def link_urls(link: Link, parts: Parts) -> dict[str, str]:
-    """`unsubscribe_url` and `preferences_url`. There are none without a public URL."""
+def link_urls(link: Link, parts: Parts, *, blanked: bool = False) -> dict[str, str]:
+    """`unsubscribe_url` and `preferences_url`. There are none without a public URL.
+
+    A preview's are `blanked`: as long as the real ones, but of no use to whoever is looking.
+    """
     if parts.config.public_url is None:
         return {}
     token = base64.urlsafe_b64encode(parts.vault.disguise(msgspec.json.encode(link))).decode().rstrip("=")
+    token = "x" * len(token) if blanked else token
     base = parts.config.public_url.rstrip("/")
     return {"unsubscribe_url": f"{base}/unsubscribe/{token}", "preferences_url": f"{base}/preferences/{token}"}
 

@@ -16,7 +16,6 @@ from tidings.model.clock import moment
 from tidings.model.content import Content, SmsContent
 from tidings.model.envelope import Envelope
 from tidings.model.events import Wake
-from tidings.model.recipient import destination_id
 from tidings.model.sms import segments
 from tidings.model.state import STATE_VERSION, Attempt, End, Notification, Plan, State
 from tidings.model.words import Channel, Mode, Priority
@@ -127,9 +126,10 @@ def _channel_plan(draft: Notification, facts: Facts, payload: bytes, engine: Eng
     if not waiting:
         return _skip(channel, state.end)
     try:
-        content, _ = content_for(channel, draft, payload, facts.recipient, engine.library, engine.parts)
+        message, _ = content_for(channel, draft, payload, facts.recipient, engine.library, engine.parts, preview=True)
     except RenderError as error:
         return _skip(channel, End("failed", "bad_template", str(error)))
+    content = message.content
     found = ChannelPlan(channel, "send", segments=segments(content.body) if isinstance(content, SmsContent) else None)
     found.routes = [_route(attempt, state, found.segments or 1, facts, engine) for attempt in waiting]
     found.content = None if state.plan.sensitive else _shown(content)
@@ -150,9 +150,9 @@ def _shown(content: Content) -> dict[str, Any]:
 
 
 def _route(attempt: Attempt, state: State, units: int, facts: Facts, engine: Engine) -> Route:
-    now, endpoint = engine.parts.clock.now(), destination_id(attempt.address)
+    now = engine.parts.clock.now()
     providers = remaining(attempt, state.plan, facts)
-    providers.sort(key=lambda name: engine.outlets[name].trouble(now, endpoint) is not None)
+    providers.sort(key=lambda name: engine.outlets[name].trouble(now, attempt.address) is not None)
     cost = facts.config.providers[providers[0]].cost_on(attempt.channel) * units
     return Route(
         attempt.address, providers, moment(attempt.due_at or now), round(cost, 6), engine.obstacle(attempt, state)
