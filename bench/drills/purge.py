@@ -25,6 +25,7 @@ IDLE_LAPS, LAP_GAP = 200, 0.02
 MOST_MS = 100
 SHORT_RETENTION = 5
 LEAST_SECONDS = 6 * SHORT_RETENTION
+LEAST_SECONDS_ON_POSTGRES = 240  # Space is reused only after autovacuum, which comes once a minute.
 MOST_GROWTH = 0.1
 MB = 1e6
 
@@ -78,7 +79,7 @@ async def backlog(db_url: str, size: int) -> Findings:
 
 
 async def steady(db_url: str, size: int, rate: int) -> Findings:
-    seconds = max(size // rate, LEAST_SECONDS)
+    seconds = max(size // rate, LEAST_SECONDS if sqlite_path(db_url) else LEAST_SECONDS_ON_POSTGRES)
     findings = Findings(f"purge: {rate:,} sends a second for {seconds:,} s, kept for {SHORT_RETENTION} s")
     async with open_sink() as sink, open_server(db_url, WEBHOOKS | {"retention": f"{SHORT_RETENTION}s"}) as server:
         profiles = sink.profiles(f"user_{n}" for n in range(RECIPIENTS))
