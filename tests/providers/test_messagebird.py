@@ -12,7 +12,7 @@ from messagebird.http_client import HttpClient
 from messagebird.request_validator import RequestValidator
 from msgspec.structs import replace
 
-from tests.support.adapters import adapter_for, receipts_of, settings_for
+from tests.support.adapters import adapter_for, heard_by, receipts_of, settings_for
 from tests.support.sms import (
     CALLBACK_URL,
     CONFIGS,
@@ -192,6 +192,17 @@ def test_a_token_with_a_hostile_header_is_forbidden(clock, header):
 
     with pytest.raises(Forbidden):
         receipts_of(offline_adapter(CONFIG, clock), replace(signed(clock), headers={HEADER: token}))
+
+
+@pytest.mark.parametrize(
+    "body", [b"originator=12025550143&body=Stop", b'{"originator": 12025550143, "payload": "Stop"}']
+)
+def test_a_text_may_be_forwarded_as_a_form_or_as_json(clock, body):
+    callback = signed(clock, "", body, payload_hash=sha256(body).hexdigest())
+
+    [choice] = heard_by(offline_adapter(CONFIG, clock), replace(callback, method="POST")).choices
+
+    assert (choice.address, choice.stop) == (PHONE, True)
 
 
 def test_a_signature_expires_by_the_adapters_clock(clock):

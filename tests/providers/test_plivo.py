@@ -11,7 +11,7 @@ from plivo.exceptions import GeoPermissionError
 from plivo.utils import validate_signature, validate_v3_signature
 from plivo.utils.signature_v3 import construct_post_url, get_signature_v3
 
-from tests.support.adapters import receipts_of
+from tests.support.adapters import heard_by, receipts_of
 from tests.support.clock import ManualClock
 from tests.support.sms import (
     CALLBACK_URL,
@@ -114,6 +114,33 @@ async def test_the_twin_refuses_what_plivo_refuses(line, monkeypatch):
 )
 def test_the_fixed_signatures_verify(signatures):
     assert read(signatures) == [Receipt("accepted", vendor_id="m1")]
+
+
+@pytest.mark.parametrize(
+    ("signatures", "url"),
+    [
+        ({"v2": V2, "v2-nonce": "/att_1777"}, "https://example.com/cb"),
+        ({"v2": V3, "v2-nonce": "?MessageUUIDm1Statussent.777"}, "https://example.com/cb/att_1"),
+    ],
+)
+def test_a_nonce_cannot_stand_in_for_part_of_what_was_signed(signatures, url):
+    with pytest.raises(Forbidden):
+        read(signatures, "From=12025550143&Text=STOP", url)
+
+
+async def test_under_v2_a_stop_is_heeded_and_a_start_is_not(line):
+    stop, start = [heard_by(line.adapter, await line.inbound(text)) for text in ("STOP", "START")]
+
+    assert ([choice.stop for choice in stop.choices], start.choices) == ([True], [])
+    assert None not in (stop.nonce, start.nonce)
+    assert stop.nonce != start.nonce
+
+
+async def test_under_v3_plivos_own_words_for_start_count(line):
+    line.twin.signs_v3 = True
+
+    for text in ("Resume", "GO"):
+        assert [choice.stop for choice in heard_by(line.adapter, await line.inbound(text)).choices] == [False]
 
 
 def test_v3_decides_when_it_is_present():

@@ -11,11 +11,15 @@ from tests.support.clock import ManualClock
 from tests.support.sms import CALLBACK_URL, CONFIGS, PUBLIC_URL, SMS_VENDORS, offline_adapter, open_line
 from tidings.model.delivery import Callback
 from tidings.model.errors import Forbidden
-from tidings.model.outcome import Receipt
 from tidings.sandbox.reporting_vendor import is_loopback
 
-STOP_CODE = {"twilio": "21610", "plivo": "200", "messagebird": "103"}
-SIGNING_SECRET = {"twilio": "auth_token", "plivo": "auth_token", "messagebird": "signing_key"}
+STOP_CODE = {"twilio": "21610", "plivo": "200", "messagebird": "103", "vonage": "1240"}
+SIGNING_SECRET = {
+    "twilio": "auth_token",
+    "plivo": "auth_token",
+    "messagebird": "signing_key",
+    "vonage": "signature_secret",
+}
 SIGNATURE_HEADERS = [
     "x-twilio-signature",
     "x-plivo-signature-v2",
@@ -23,6 +27,7 @@ SIGNATURE_HEADERS = [
     "x-plivo-signature-v3",
     "x-plivo-signature-v3-nonce",
     "messagebird-signature-jwt",
+    "authorization",
 ]
 
 
@@ -35,6 +40,10 @@ def vendor(request):
 async def line(vendor, clock):
     async with open_line(vendor, clock) as line:
         yield line
+
+
+def news_in(line, callback):
+    return [(receipt.kind, receipt.vendor_id) for receipt in receipts_of(line.adapter, callback)]
 
 
 async def test_each_report_becomes_its_receipt(line, vendor):
@@ -56,9 +65,10 @@ async def test_a_query_verifies_as_it_was_written(line, query):
     callback = await line.callback_for(url=CALLBACK_URL + query)
 
     assert callback.url.startswith(CALLBACK_URL + query)
-    assert receipts_of(line.adapter, callback) == [Receipt("delivered", vendor_id=line.twin.received[0].id)]
+    assert news_in(line, callback) == [("delivered", line.twin.received[0].id)]
 
 
+@pytest.mark.parametrize("vendor", ["twilio", "plivo", "messagebird"])  # Vonage signs no URL.
 async def test_a_signature_holds_only_for_the_public_url_of_its_own_call(line):
     callback = await line.callback_for()
 
@@ -97,7 +107,7 @@ async def test_with_no_callback_url_no_receipt_is_asked_for(line):
     await line.send()
 
     [received] = line.twin.received
-    assert not received.message.keys() & {"StatusCallback", "url", "reportUrl", "reference"}
+    assert not received.message.keys() & {"StatusCallback", "url", "reportUrl", "reference", "webhook_url"}
     assert await line.twin.report(received) is None
 
 
@@ -106,8 +116,7 @@ async def test_a_twin_can_report_on_each_message_by_itself(line):
 
     outcome = await line.send(callback_url=CALLBACK_URL)
 
-    receipts = receipts_of(line.adapter, await line.callbacks.get())
-    assert receipts == [Receipt("delivered", vendor_id=outcome.vendor_id)]
+    assert news_in(line, await line.callbacks.get()) == [("delivered", outcome.vendor_id)]
 
 
 async def test_a_receipt_can_beat_the_reply(line):
@@ -115,8 +124,7 @@ async def test_a_receipt_can_beat_the_reply(line):
 
     outcome = await line.send(callback_url=CALLBACK_URL)
 
-    receipts = receipts_of(line.adapter, line.callbacks.get_nowait())
-    assert receipts == [Receipt("delivered", vendor_id=outcome.vendor_id)]
+    assert news_in(line, line.callbacks.get_nowait()) == [("delivered", outcome.vendor_id)]
 
 
 @pytest.mark.parametrize("before", [False, True])

@@ -15,21 +15,24 @@ from tidings.providers import settings_class
 
 pytestmark = pytest.mark.parametrize("vendor", SMS_VENDORS)
 
-SECRET = {"twilio": "auth_token", "plivo": "auth_token", "messagebird": "access_key"}
+SECRET = {"twilio": "auth_token", "plivo": "auth_token", "messagebird": "access_key", "vonage": "application_id"}
 VALIDITY = {
     "twilio": ("ValidityPeriod", 1, 36_000),
     "plivo": ("message_expiry", 5, 10_799),
     "messagebird": ("validity", 1, 38_102_400),
+    "vonage": ("ttl", 20, 604_800),
 }
 LONGEST = {
     "twilio": ["a" * 1600, "ж" * 1600],
     "plivo": ["a" * 1600, "ж" * 737, "😀" * 368],
     "messagebird": ["a" * 1377, "ж" * 603],
+    "vonage": ["ж" * 3200],
 }
 OVERRIDES = {
     "twilio": ({"SmartEncoded": True, "ContentRetention": "discard"}, {"SmartEncoded": "true"}),
     "plivo": ({"trackable": True, "dlt_entity_id": "17"}, {"trackable": True}),
     "messagebird": ({"shortenUrls": True, "type": "flash"}, {"shortenUrls": True}),
+    "vonage": ({"sms": {"entity_id": "17", "encoding_type": "unicode"}}, {}),
 }
 NOT_OVERRIDABLE = {
     "twilio": [
@@ -44,6 +47,7 @@ NOT_OVERRIDABLE = {
     ],
     "plivo": ["dst", "src", "powerpack_uuid", "url", "method", "text", "message_expiry"],
     "messagebird": ["recipients", "groupIds", "originator", "reportUrl", "reference", "body", "datacoding"],
+    "vonage": ["to", "from", "channel", "failover", "webhook_url", "client_ref", "text", "trusted_recipient"],
 }
 
 
@@ -159,7 +163,7 @@ async def test_a_success_with_no_id_is_unknown_and_does_not_repeat_the_text(vend
 
 
 FIELD_NAMES = st.sampled_from(
-    ["code", "message", "status", "sid", "error_code", "error", "message_uuid", "errors", "parameter", "id"]
+    ["code", "message", "status", "sid", "error_code", "error", "message_uuid", "errors", "parameter", "id", "type"]
 )
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=4) | st.just("failed"),
@@ -200,12 +204,12 @@ def test_an_override_of_the_route_or_of_the_wrong_type_is_refused_by_name(vendor
 def test_placeholder_credentials_load_and_the_provider_gives_receipts(vendor):
     settings = settings_for(CONFIGS[vendor])
 
-    assert (settings.channels, settings.gives_receipts) == (("sms",), True)
+    assert (settings.serves("sms"), settings.can_report) == (True, True)
 
 
 @pytest.mark.parametrize("value", ["", " ", "hunter2\r\nx: y"])
 def test_a_blank_or_broken_setting_is_refused_by_name_without_its_value(vendor, value):
-    for field in CONFIGS[vendor].keys() - {"type"}:
+    for field in CONFIGS[vendor].keys() - {"type", "private_key"}:
         with pytest.raises(msgspec.ValidationError, match=f"^{field}: must not") as error:
             settings_for(CONFIGS[vendor] | {field: value})
         assert "hunter2" not in str(error.value)

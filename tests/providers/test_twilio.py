@@ -12,7 +12,7 @@ from twilio.base.exceptions import TwilioRestException
 from twilio.request_validator import RequestValidator
 from twilio.rest import Client
 
-from tests.support.adapters import adapter_for, receipts_of, settings_for
+from tests.support.adapters import adapter_for, heard_by, receipts_of, settings_for
 from tests.support.clock import ManualClock
 from tests.support.sms import (
     CALLBACK_URL,
@@ -115,11 +115,52 @@ async def test_an_api_key_and_a_messaging_service_send_and_the_auth_token_still_
         ({"api_key_sid": "SK1"}, "api_key_secret"),
         ({"api_key_secret": "s"}, "api_key_sid"),
         ({"account_sid": "AC1:12345"}, "account_sid"),
+        ({"whatsapp_from": "Acme"}, "whatsapp_from"),
+        ({"voice_from": "55555"}, "voice_from"),
+        ({"voice_language": "tlh"}, "voice_language"),
+        ({"whatsapp_templates": {"code": "login_code"}}, "whatsapp_templates.code"),
+        ({"whatsapp_templates": {"code": {}}}, "whatsapp_templates.code"),
     ],
 )
 def test_settings_that_cannot_work_are_refused_by_name(changes, field):
     with pytest.raises(msgspec.ValidationError, match=f"^{field}: "):
         settings_for(CONFIG | changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "channels"),
+    [
+        ({}, ["sms", "whatsapp", "voice"]),
+        ({"from": "Acme"}, ["sms"]),
+        ({"from": "55555", "voice_from": "+15005550006"}, ["sms", "voice"]),
+        ({"from": None, "whatsapp_from": "whatsapp:+15005550006"}, ["whatsapp"]),
+    ],
+)
+def test_it_serves_the_channels_that_it_has_a_sender_for(changes, channels):
+    assert list(filter(settings_for(CONFIG | changes).serves, ["sms", "whatsapp", "voice", "email"])) == channels
+
+
+@pytest.mark.parametrize(
+    ("fields", "stops"),
+    [
+        ({"Body": "Arrêt", "OptOutType": "STOP"}, [True]),
+        ({"Body": "Encore", "OptOutType": "START"}, [False]),
+        ({"Body": "Cancel", "OptOutType": "HELP"}, []),
+        ({"Body": "Cancel", "ButtonText": "Cancel"}, []),
+        ({"Body": "stop", "MessageStatus": "received"}, [True]),
+    ],
+)
+def test_twilios_own_reading_of_a_text_comes_first_and_the_answer_is_empty_twiml(clock, fields, stops):
+    heard = heard_by(offline_adapter(CONFIG, clock), signed_by_sdk({"MessageSid": "SM1", "From": PHONE} | fields))
+
+    assert [choice.stop for choice in heard.choices] == stops
+    assert (heard.reply, heard.reply_type) == (b"<Response/>", "text/xml")
+
+
+def test_a_text_forwarded_by_get_is_read_from_its_signed_query(clock):
+    callback = signed_by_sdk({}, f"{CALLBACK_URL}?{urlencode({'From': PHONE, 'Body': 'STOP'})}")
+
+    assert heard_by(offline_adapter(CONFIG, clock), replace(callback, method="GET")).choices[0].stop
 
 
 async def test_an_account_sid_stays_one_segment_of_the_path(clock):
@@ -198,7 +239,7 @@ def test_the_published_signature_verifies():
         body=b"To=%2B18005551212&CallSid=CA1234567890ABCDE&Caller=%2B14158675310&Digits=1234&From=%2B14158675310",
     )
 
-    assert read(callback) == []
+    assert read(callback) == [Receipt("clicked", vendor_id="CA1234567890ABCDE")]
     with pytest.raises(Forbidden):
         read(replace(callback, body=callback.body.replace(b"Digits=1234", b"Digits=1235")))
 

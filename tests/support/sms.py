@@ -1,4 +1,4 @@
-"""An SMS adapter joined to its twin, with a loopback server where the twin's receipts arrive."""
+"""A phone adapter joined to its twin, with a loopback server where the twin's receipts arrive."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import msgspec
 import requests
 from aiohttp import web
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tests.support.adapters import adapter_for, delivery, settings_for
 from tidings.model.content import SmsContent
@@ -13,16 +14,25 @@ from tidings.model.delivery import Callback
 from tidings.providers import adapter_class
 from tidings.providers.kit.http import Reply
 from tidings.sandbox import open_sandbox
+from tidings.sandbox.google_oauth import account_key
 
-SMS_VENDORS = ("twilio", "plivo", "messagebird")
+SMS_VENDORS = ("twilio", "plivo", "messagebird", "vonage")
 PHONE = "+12025550143"
 TEXT = 'D\'Arcy & Bo: 100% + 5€ = "żółć" 😀\n<b>'
 PUBLIC_URL = "https://n.example/hub"
-CALLBACK_URL = f"{PUBLIC_URL}/callbacks/sms/tok_1"
+CONSOLE_URL = f"{PUBLIC_URL}/callbacks/sms"
+CALLBACK_URL = f"{CONSOLE_URL}/tok_1"
 CONFIGS = {
     "twilio": {"type": "twilio", "account_sid": "AC1", "auth_token": "12345", "from": "+15005550006"},
     "plivo": {"type": "plivo", "auth_id": "MA1", "auth_token": "12345", "from": "+15005550006"},
     "messagebird": {"type": "messagebird", "access_key": "key", "signing_key": "s" * 64, "from": "Acme"},
+    "vonage": {
+        "type": "vonage",
+        "application_id": "app_1",
+        "private_key": account_key().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode(),
+        "signature_secret": "s" * 50,
+        "from": "Acme",
+    },
 }
 
 
@@ -42,8 +52,12 @@ class Line:
         return await self.adapter.send(sms(self.clock, text, **changes))
 
     async def callback_for(self, status="delivered", code=None, url=CALLBACK_URL):
-        await self.send(callback_url=url)
+        await self.send(callback_url=url, token="tok_1")
         assert await self.twin.report(self.twin.received[-1], status, code) == 204
+        return self.callbacks.get_nowait()
+
+    async def inbound(self, text, sender=PHONE):
+        assert await self.twin.text_in(sender, text) == 204
         return self.callbacks.get_nowait()
 
     async def take_callback(self, request):
@@ -61,6 +75,7 @@ async def open_line(vendor, clock):
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         line.port = runner.addresses[0][1]
+        line.twin.callback_url = CONSOLE_URL
         line.twin.deliver_to = lambda url: url.replace(PUBLIC_URL, f"http://127.0.0.1:{line.port}")
         try:
             yield line

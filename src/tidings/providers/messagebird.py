@@ -1,15 +1,14 @@
 """SMS through MessageBird's REST API."""
 
 import hashlib
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-import jwt
 import msgspec
 from msgspec import Meta, Struct, field
 
 from tidings.model.clock import Clock
 from tidings.model.content import SmsContent
-from tidings.model.delivery import Callback, Delivery
+from tidings.model.delivery import Callback, Delivery, Heard
 from tidings.model.errors import Refusal
 from tidings.model.outcome import Fault, Outcome, Receipt
 from tidings.model.sms import segments
@@ -17,6 +16,8 @@ from tidings.providers.kit import sms
 from tidings.providers.kit.api_provider import acceptance, code_text, first_of
 from tidings.providers.kit.credentials import require_text
 from tidings.providers.kit.http import Reply
+from tidings.providers.kit.phone import choices_in, failure_receipt
+from tidings.providers.kit.signed_claims import signed_claims
 from tidings.providers.kit.signed_forms import form_fields
 from tidings.providers.kit.transport import Transport
 
@@ -140,12 +141,8 @@ class Adapter(sms.SmsProvider[Settings]):
 
     def is_signed(self, callback: Callback) -> bool:
         token = callback.headers.get("messagebird-signature-jwt", "")
-        try:
-            # The signature alone: PyJWT would judge the claims by the wall clock.
-            payload = jwt.api_jws.decode(token, self.settings.signing_key, ALGORITHMS)
-        except jwt.PyJWTError:
+        if (claims := signed_claims(token, self.settings.signing_key, ALGORITHMS, Claims)) is None:
             return False
-        claims = msgspec.json.decode(payload, type=Claims)
         payload_hash = hashlib.sha256(callback.body).hexdigest() if callback.body else None
         return (
             claims.nbf - CLOCK_SKEW <= self.clock.now() < claims.exp + CLOCK_SKEW
@@ -153,16 +150,28 @@ class Adapter(sms.SmsProvider[Settings]):
             and (claims.payload_hash or None) == payload_hash
         )
 
-    def read_receipt(self, callback: Callback) -> Receipt | None:
-        fields = dict(form_fields(callback.url.partition("?")[2]))
-        status, message_id = fields.get("status", ""), fields.get("id")
-        if status in FAILED:
-            code = fields.get("statusErrorCode") or None
-            reason = fields.get("statusReason", "")
-            return sms.failure_receipt(report_fault(code, reason), code, reason or status, message_id)
-        if status == "delivered":
-            return Receipt("delivered", vendor_id=message_id)
-        return Receipt("accepted", vendor_id=message_id) if status in ON_ITS_WAY else None
+    def hear(self, callback: Callback) -> Heard:
+        query = dict(form_fields(callback.url.partition("?")[2]))
+        if "status" in query:
+            return Heard(receipts=receipts_in(query))
+        # An inbound text is forwarded as a query, a form or JSON, and Flow Builder calls its body `payload`.
+        if callback.body.lstrip().startswith(b"{"):
+            fields = query | msgspec.json.decode(callback.body, type=dict[str, Any])
+        else:
+            fields = query | dict(form_fields(callback.body.decode()))
+        text = fields.get("body") or fields.get("payload")
+        return Heard(choices=choices_in("sms", str(fields.get("originator")), str(text), code_text(fields.get("id"))))
+
+
+def receipts_in(fields: dict[str, str]) -> list[Receipt]:
+    status, message_id = fields["status"], fields.get("id")
+    if status in FAILED:
+        code = fields.get("statusErrorCode") or None
+        reason = fields.get("statusReason", "")
+        return [failure_receipt(report_fault(code, reason), code, reason or status, message_id)]
+    if status == "delivered":
+        return [Receipt("delivered", vendor_id=message_id)]
+    return [Receipt("accepted", vendor_id=message_id)] if status in ON_ITS_WAY else []
 
 
 def report_fault(code: str | None, reason: str) -> Fault | None:

@@ -1,5 +1,6 @@
 """SMS through Plivo's Message API."""
 
+import re
 from typing import Literal
 from urllib.parse import quote
 
@@ -8,13 +9,14 @@ from msgspec import field
 
 from tidings.model.clock import Clock
 from tidings.model.content import SmsContent
-from tidings.model.delivery import Callback, Delivery
+from tidings.model.delivery import Callback, Delivery, Heard
 from tidings.model.outcome import Fault, Outcome, Receipt
 from tidings.model.sms import is_gsm, units
 from tidings.providers.kit import sms
 from tidings.providers.kit.api_provider import acceptance, first_of
 from tidings.providers.kit.credentials import basic_auth, require_text, require_user_name
 from tidings.providers.kit.http import Reply
+from tidings.providers.kit.phone import START_WORDS, choices_in, failure_receipt
 from tidings.providers.kit.signed_forms import form_fields, run_together, signs
 from tidings.providers.kit.transport import Transport
 
@@ -46,6 +48,10 @@ FAULTS: dict[str | None, Fault] = {
 
 ON_ITS_WAY = ("queued", "sent")
 FAILED = ("failed", "undelivered", "rejected")
+PLIVO_START_WORDS = START_WORDS | {"resume", "go"}
+
+# The nonce is joined to the URL with no separator. One that held `/` or `?` could reuse another URL's signature.
+NONCE = re.compile(r"[\w-]+")
 
 
 class Settings(sms.SmsSettings, tag="plivo", kw_only=True, frozen=True):
@@ -113,25 +119,42 @@ class Adapter(sms.SmsProvider[Settings]):
         headers = callback.headers
         address, _, query = callback.url.partition("?")
         # V2 covers only the address and the nonce, so V3 decides whenever it is there.
-        if "x-plivo-signature-v3" in headers or "x-plivo-signature-ma-v3" in headers:
+        if covers_body(callback):
             version, text = "v3", v3_text(address, query, callback.body.decode())
         else:
             version, text = "v2", address
-        nonce = headers.get(f"x-plivo-signature-{version}-nonce")
+        nonce = headers.get(f"x-plivo-signature-{version}-nonce", "")
         # The first header is signed by the account that sent, and the second by its main account.
         names = (f"x-plivo-signature-{version}", f"x-plivo-signature-ma-{version}")
         signatures = [signature for name in names for signature in headers.get(name, "").split(",")]
-        return bool(nonce) and signs(signatures, f"{text}{nonce}", self._signing_key, "sha256")
+        return bool(NONCE.fullmatch(nonce)) and signs(signatures, f"{text}{nonce}", self._signing_key, "sha256")
 
-    def read_receipt(self, callback: Callback) -> Receipt | None:
+    def hear(self, callback: Callback) -> Heard:
         fields = dict(form_fields(callback.body.decode()))
-        status, uuid = fields.get("Status", ""), fields.get("MessageUUID")
-        if status in FAILED:
-            code = fields.get("ErrorCode", "").lstrip("0") or None  # `000` stands for no error.
-            return sms.failure_receipt(FAULTS.get(code), code, status, uuid)
-        if status == "delivered":
-            return Receipt("delivered", vendor_id=uuid)
-        return Receipt("accepted", vendor_id=uuid) if status in ON_ITS_WAY else None
+        # Kept beside V3 too, or whoever saw this callback could drop V3 and put any body under its V2 signature.
+        nonce = callback.headers.get("x-plivo-signature-v2-nonce")
+        heard = Heard(nonce=nonce and callback.url.partition("?")[0] + nonce)
+        if "Status" in fields:
+            heard.receipts = receipts_in(fields)
+        else:
+            start_words = PLIVO_START_WORDS if covers_body(callback) else frozenset()
+            sender, text = fields.get("From", ""), fields.get("Text", "")
+            heard.choices = choices_in("sms", sender, text, fields.get("MessageUUID"), start_words)
+        return heard
+
+
+def receipts_in(fields: dict[str, str]) -> list[Receipt]:
+    status, uuid = fields["Status"], fields.get("MessageUUID")
+    if status in FAILED:
+        code = fields.get("ErrorCode", "").lstrip("0") or None  # `000` stands for no error.
+        return [failure_receipt(FAULTS.get(code), code, status, uuid)]
+    if status == "delivered":
+        return [Receipt("delivered", vendor_id=uuid)]
+    return [Receipt("accepted", vendor_id=uuid)] if status in ON_ITS_WAY else []
+
+
+def covers_body(callback: Callback) -> bool:
+    return "x-plivo-signature-v3" in callback.headers or "x-plivo-signature-ma-v3" in callback.headers
 
 
 def v3_text(address: str, query: str, form: str) -> str:

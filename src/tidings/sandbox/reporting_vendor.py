@@ -85,16 +85,22 @@ class ReportingVendor(HttpVendor):
             return None
         return response.status
 
-    async def take(self, request: web.Request, received: Received, reply: web.Response) -> web.Response:
-        """Answer a valid send request, and report on the message if it was kept."""
+    async def take(
+        self, request: web.Request, received: Received, reply: web.Response, fails_with: str | None = None
+    ) -> web.Response:
+        """Answer a valid send request, and report on the message if it was kept.
+
+        `fails_with` is the code of a fault that the vendor finds only after it has accepted the message.
+        """
+        status: Status | None = "failed" if fails_with else self.auto_report
         reporting = None
 
         def accept() -> web.Response:
             nonlocal reporting
             self.received.append(received)
-            if self.auto_report:
+            if status:
                 # A task outlives a dropped connection, and first runs once the handler has replied or waits.
-                reporting = asyncio.create_task(self.report(received, self.auto_report))
+                reporting = asyncio.create_task(self.report(received, status, fails_with))
                 self._reporting.add(reporting)
                 reporting.add_done_callback(self._reporting.discard)
             return reply

@@ -1,4 +1,4 @@
-"""MessageBird's SMS API, with its signed status reports."""
+"""MessageBird's SMS API, with its signed reports and inbound texts."""
 
 import hashlib
 import re
@@ -13,9 +13,9 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta
 
+from tidings.sandbox.phone_vendor import PhoneVendor
 from tidings.sandbox.reporting_vendor import (
     Report,
-    ReportingVendor,
     Status,
     is_web_url,
     json_fields,
@@ -26,6 +26,7 @@ from tidings.sandbox.sms_text import GSM_ALPHABET, part_count
 from tidings.sandbox.vendor import Received, Surroundings, Trouble
 
 NUMBER = re.compile(r"\+?[1-9][0-9]{6,14}")
+INBOUND_NUMBER = "15005550406"
 SIGNATURE_LIFETIME = 60
 
 REQUIRED = ("originator", "body")
@@ -54,7 +55,7 @@ ERRORS: dict[str, tuple[int, str, str | None]] = {
 REASONS = {"1": "unknown subscriber", "34": "received network error", "103": "opted out"}
 
 
-class Twin(ReportingVendor):
+class Twin(PhoneVendor):
     channel = "sms"
     text_field = "body"
 
@@ -129,18 +130,31 @@ class Twin(ReportingVendor):
         url, reference = received.message.get("reportUrl"), received.message.get("reference")
         if not url or not reference:
             return None
-        now = int(self.surroundings.now())
         fields = {
             "id": received.id,
             "reference": reference,
             "recipient": received.to.removeprefix("+"),
             "status": {"sent": "sent", "delivered": "delivered", "failed": "delivery_failed"}[status],
-            "statusDatetime": rfc3339(now),
+            "statusDatetime": rfc3339(self.surroundings.now()),
         }
         if status == "failed" and code and code.isdecimal():
             fields |= {"statusErrorCode": code, "statusReason": REASONS.get(code, "")}
         elif status == "failed":
             fields["statusReason"] = code or "generic delivery failure"
+        return self.signed(url, fields)
+
+    def signed_text(self, url: str, sender: str, text: str) -> Report:
+        fields = {
+            "id": secrets.token_hex(16),
+            "originator": sender.removeprefix("+"),
+            "recipient": INBOUND_NUMBER,
+            "body": text,
+            "createdDatetime": rfc3339(self.surroundings.now()),
+        }
+        return self.signed(url, fields)
+
+    def signed(self, url: str, fields: dict[str, str]) -> Report:
+        now = int(self.surroundings.now())
         url += ("&" if "?" in url else "?") + urlencode(fields)
         claims = {
             "iss": "MessageBird",

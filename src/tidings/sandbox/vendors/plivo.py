@@ -1,4 +1,4 @@
-"""Plivo's Message API, with its signed status callbacks."""
+"""Plivo's Message API, with its signed callbacks."""
 
 import base64
 import hmac
@@ -13,10 +13,10 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from tidings.sandbox.phone_vendor import PhoneVendor
 from tidings.sandbox.reporting_vendor import (
     FORM,
     Report,
-    ReportingVendor,
     Status,
     credentials,
     is_web_url,
@@ -53,7 +53,7 @@ class Message(Struct):
             raise ValueError("url is not a valid URL")
 
 
-class Twin(ReportingVendor):
+class Twin(PhoneVendor):
     channel = "sms"
     text_field = "text"
 
@@ -109,6 +109,13 @@ class Twin(ReportingVendor):
             "MCC": "",
             "MNC": "",
         }
+        return self.signed(url, fields)
+
+    def signed_text(self, url: str, sender: str, text: str) -> Report:
+        fields = {"From": sender.removeprefix("+"), "To": SENDER.removeprefix("+"), "Text": text, "Type": "sms"}
+        return self.signed(url, fields | {"MessageUUID": str(uuid.uuid4())})
+
+    def signed(self, url: str, fields: dict[str, str]) -> Report:
         address, _, query = url.partition("?")
         headers = {"Content-Type": FORM} | self.signature_headers("V2", address)
         if self.signs_v3:
