@@ -1,7 +1,9 @@
 # What `tidings dev` runs. It adds a provider for each sandbox vendor.
 
 channels:
-  sms: {providers: [twilio, plivo, messagebird]}
+  sms: {providers: [twilio, plivo, messagebird, vonage]}
+  whatsapp: {providers: [whatsapp_cloud, twilio]}
+  email: {providers: [smtp]}
 
 categories:
   security: {required: true}
@@ -15,13 +17,14 @@ workflows:
   login.code:
     category: security
     template: login_code
-    channels: [sms, email]
+    channels: [whatsapp, sms, voice]
     until: delivered
-    within: 1m
+    within: 2m
     confirm_within: 20s
     priority: critical
     expires_in: 5m
     supersede: true
+    sensitive: true
 
 templates:
   payment_cleared_v3:
@@ -31,5 +34,7 @@ templates:
       subject: "Order {{ order_id }}"
       html: "<p>Thanks, {{ recipient.name | default('and welcome') }}.</p><p>Order {{ order_id }} is paid.</p>"
   login_code:
+    whatsapp: {template: login_code, parameters: ["{{ code }}"], button: "{{ code }}"}
     sms: {body: "Your code is {{ code }}."}
+    voice: {say: "Your code is {{ code }}.", acknowledge: Press any key when you have it.}
     email: {subject: Your login code, text: "Your code is {{ code }}."}
