@@ -7,7 +7,7 @@ import aiohttp
 
 from tests.api.links import choices, link, reaching, start_shop
 from tests.support.marks import only_postgres, only_sqlite
-from tests.support.world import DAY, HOUR
+from tests.support.world import DAY, HOUR, TEMPLATE
 
 ONE_CLICK = {"List-Unsubscribe": "One-Click"}
 
@@ -103,7 +103,21 @@ async def test_someone_with_only_a_one_off_address_can_unsubscribe(world):
 
     assert {each.status for each in replies} == {200}
     assert await reaching(world, **guest) == {"email:orders", "email:security"}
-    assert (await world.call("GET", "/v1/recipients/guest"))["email"] is None
+    assert await reaching(world, **guest | {"recipient_id": "another_id"}) == {"email:orders", "email:security"}
+    assert "email:news" in await reaching(world, **guest | {"to": {"email": "another.guest@example.com"}})
+    assert "You are unsubscribed" in await world.call("GET", path, key=None)
+
+
+async def test_the_link_in_a_text_switches_off_texts_and_not_email(world):
+    await world.start(
+        "twilio smtp", templates={"code": TEMPLATE | {"sms": {"body": "{{ unsubscribe_url }}"}}}, receipts=True
+    )
+    await world.notify()
+
+    page = await world.call("POST", world.twilio.received[0].message["Body"].removeprefix(world.url), key=None)
+
+    assert "no more texts" in page
+    assert await world.calls(await world.notify()) == ["smtp accepted"]
 
 
 async def test_someone_erased_keeps_each_opt_out_and_is_not_brought_back(world):

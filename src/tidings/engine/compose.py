@@ -15,9 +15,10 @@ from tidings.engine.tokens import call_token
 from tidings.model.content import EmailContent
 from tidings.model.delivery import Delivery
 from tidings.model.envelope import Envelope
-from tidings.model.recipient import Recipient
+from tidings.model.recipient import Recipient, address_key
 from tidings.model.state import Attempt, Notification
 from tidings.model.words import Channel
+from tidings.policy.routing import own_address
 from tidings.store import configs, notifications
 from tidings.store.session import Reader
 from tidings.templates.library import Library, Message
@@ -88,11 +89,18 @@ def content_for(
 ) -> tuple[Message, Envelope]:
     """The message as it is sent, and the envelope that it came from. Raises `RenderError`."""
     envelope, category = _decode_envelope(payload), notification.state.plan.category
-    links = {} if channel == "webhook" else link_urls(Link(recipient.id, category), parts, blanked=preview)
+    links = {} if channel == "webhook" else link_urls(_link(channel, notification, recipient), parts, blanked=preview)
     message = message_for(channel, notification, envelope, recipient, library, links)
     if isinstance(message.content, EmailContent) and links and not parts.config.category(category).required:
         message = Message(_with_one_click(message.content, links["unsubscribe_url"]), message.locale)
     return message, envelope
+
+
+def _link(channel: Channel, notification: Notification, recipient: Recipient) -> Link:
+    plan = notification.state.plan
+    address = own_address(channel, plan, recipient)
+    one_off = address_key(address) if address and address not in (recipient.email, recipient.phone) else None
+    return Link(recipient.id, plan.category, channel, one_off)
 
 
 def _with_one_click(content: EmailContent, url: str) -> EmailContent:

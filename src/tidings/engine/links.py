@@ -6,11 +6,14 @@ from typing import NamedTuple
 import msgspec
 
 from tidings.engine.parts import Parts
+from tidings.model.words import Channel
 
 
 class Link(NamedTuple):
     recipient_id: str
     category: str
+    channel: Channel = "email"
+    one_off: str | None = None  # The address that it went to, when that was not the recipient's own.
 
 
 def link_urls(link: Link, parts: Parts, *, blanked: bool = False) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """What a person changes through a signed link: in one click, or on their own page."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
@@ -22,7 +23,7 @@ from tidings.services.preference_page import (
     is_theirs_to_lift,
 )
 from tidings.store import erased, recipients, suppressions
-from tidings.store.session import Contention, Session
+from tidings.store.session import Session
 
 PAGE, ONE_CLICK = "preference page", "unsubscribe link"
 
@@ -39,9 +40,18 @@ class Changes(Struct, kw_only=True):
 
 async def unsubscribe(parts: Parts, link: Link) -> None:
     async def edit(db: Session, recipient: Recipient) -> Recipient:
-        return _set(recipient, Switch("email", link.category), on=False)
+        return _set(recipient, Switch(link.channel, link.category), on=False)
 
-    await _change(parts, link, edit, ONE_CLICK)
+    async def suppress(address: str, db: Session) -> None:
+        suppression = Suppression(link.channel, address, "unsubscribed", ONE_CLICK, parts.clock.now(), link.category)
+        await suppressions.add(db, parts.vault, [suppression])
+        if await erased.among(db, parts.vault, [link.recipient_id]):
+            await suppressions.anonymise(db, parts.vault, [address])
+
+    # A one-off address may come again under another id, and its id may stand for many people.
+    await (
+        parts.store.write(partial(suppress, link.one_off)) if link.one_off else _change(parts, link, edit, ONE_CLICK)
+    )
 
 
 async def unsubscribe_from_all(parts: Parts, link: Link) -> None:
@@ -90,9 +100,7 @@ async def _change(
 
     async def run(db: Session) -> None:
         found = (await recipients.lock(db, [recipient_id])).get(recipient_id)
-        if found is None and await erased.among(db, vault, [recipient_id]):
-            if (kept := await erased.take(db, vault, recipient_id)) is None:
-                raise Contention("the opt-outs of an erased recipient were being changed")
+        if found is None and (kept := await erased.lock(db, vault, recipient_id)):
             opt_outs = opt_outs_of(await edit(db, opt_outs_of(kept)))
             await erased.save(db, vault, recipient_id, opt_outs, parts.clock.now())
             return
@@ -117,10 +125,8 @@ async def _lift(
         if is_theirs_to_lift(each, recipient)
         and any(covers(each, switch, parts.config) for switch in (on if each.category else opening))
     ]
-    for reason in {each.reason for each in lifted}:
-        await suppressions.lift(db, suppressions.matching(parts.vault, "email", address, reason))
-        kept = [replace(each, address=address) for each in held if each.reason == reason and each not in lifted]
-        await suppressions.add(db, parts.vault, kept)
+    for each in lifted:
+        await suppressions.lift(db, suppressions.exactly(parts.vault, replace(each, address=address)))
     return lifted
 
 

@@ -9,10 +9,9 @@ from tidings.engine.links import Link
 from tidings.engine.parts import Parts
 from tidings.model.filters import SearchFilter
 from tidings.model.recipient import QuietHours, Recipient, Suppression, address_key
-from tidings.model.state import Plan
 from tidings.model.words import CHANNELS, GENERAL_CATEGORY, PHONE_CHANNELS, Channel
-from tidings.policy.consent import address_refusal, choice_refusal
-from tidings.policy.facts import Facts
+from tidings.policy import consent
+from tidings.policy.consent import choice_refusal
 from tidings.policy.quiet_hours import LOUD_CHANNELS
 from tidings.policy.routing import is_live
 from tidings.store import erased, recipients, search, suppressions
@@ -60,8 +59,9 @@ class PreferencesView(Struct):
 
 
 class Subscription(Struct):
-    """Where a link's own category stands on email."""
+    """Where a link's own category stands on its channel."""
 
+    channel: Channel
     title: str
     description: str | None
     state: Literal["on", "off", "always"]
@@ -71,10 +71,15 @@ async def subscription(parts: Parts, link: Link) -> Subscription:
     category = parts.config.category(link.category)
     title = _title(link.category, parts.config)
     if category.required:
-        return Subscription(title, category.description, "always")
+        return Subscription(link.channel, title, category.description, "always")
     recipient = await recipients.read(parts.store, link.recipient_id)
-    off = recipient and choice_refusal(recipient, link.category, "email", parts.config)
-    return Subscription(title, category.description, "off" if off else "on")
+    off = bool(recipient and choice_refusal(recipient, link.category, link.channel, parts.config))
+    if link.one_off:
+        found = await suppressions.on_addresses(parts.store, parts.vault, [link.one_off])
+        off |= any(
+            consent.covers(each, link.category, parts.config) for each in found.get((link.channel, link.one_off), ())
+        )
+    return Subscription(link.channel, title, category.description, "off" if off else "on")
 
 
 async def preferences(parts: Parts, link: Link) -> PreferencesView | None:
@@ -136,8 +141,7 @@ def covers(suppression: Suppression, switch: Switch, config: Config) -> bool:
         return False
     if switch.category is None:
         return suppression.category is None
-    facts = Facts(0, float, config, Recipient(""), {(switch.channel, ""): [suppression]}, False, [])
-    return address_refusal(switch.channel, "", Plan((), 0, category=switch.category), facts) is not None
+    return consent.covers(suppression, switch.category, config)
 
 
 def _control(switch: Switch, recipient: Recipient, suppressed: list[Suppression], config: Config) -> SwitchView:
