@@ -4,6 +4,7 @@ import json
 import secrets
 import shlex
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ from tidings.cli.sandbox_routes import sandbox_routes
 from tidings.config.document import parse_document
 from tidings.model.decoding import from_text_fields
 from tidings.model.profile import Profile
-from tidings.sandbox import open_sandbox
+from tidings.sandbox import VENDOR_TYPES, open_sandbox
 from tidings.sandbox.reporting_vendor import ReportingVendor
 from tidings.services import recipients
 from tidings.services.check import check
 
 RECIPIENT = "user_142"
+EXTRAS = {"apprise": "apprise", "ses": "botocore"}  # The types that need an optional extra, and its module.
 
 WELCOME = """
 Tidings is running at {url}, with sandbox vendors. The API reference is at {url}/docs
@@ -63,19 +65,23 @@ def dev(*, db: str = defaults.DEV_DB, host: str = defaults.HOST, port: int = def
 async def _dev(db: str, host: str, port: int) -> None:
     listener = listen(host, port)
     url = url_of(listener).replace("0.0.0.0", defaults.HOST)
-    async with open_sandbox() as vendors:
+    types = [name for name in VENDOR_TYPES if name not in EXTRAS or find_spec(EXTRAS[name])]
+    async with open_sandbox(types) as vendors:
         document = parse_document(files(__package__).joinpath("dev.yaml").read_bytes(), "dev.yaml", Path())
         document.values["public_url"] = url
         document.values["providers"] = {name: vendor.provider_config() for name, vendor in vendors.items()}
+        for channel, settings in document.values["channels"].items():
+            rest = [name for name, vendor in vendors.items() if vendor.channel == channel]
+            settings["providers"] = [name for name in dict.fromkeys(settings["providers"] + rest) if name in vendors]
         for name, vendor in vendors.items():
             if isinstance(vendor, ReportingVendor):
                 vendor.auto_report, vendor.callback_url = "delivered", f"{url}/callbacks/{name}"
         async with server(check(document), db, listener, extra=sandbox_routes(vendors).operations) as running:
-            await recipients.write(running.services.parts, RECIPIENT, _example_profile(vendors["webhook"]), "replace")
+            await recipients.write(running.services.parts, RECIPIENT, _example_profile(vendors), "replace")
             print(_welcome(url, running.api_key), flush=True)
 
 
-def _example_profile(receiver: Any) -> Profile:
+def _example_profile(vendors: dict[str, Any]) -> Profile:
     fields = {
         "name": "Ada",
         "email": "ada@example.com",
@@ -84,7 +90,8 @@ def _example_profile(receiver: Any) -> Profile:
             {"platform": "apns", "token": "ada0" * 16},
             {"platform": "fcm", "token": "ada:" + "APA91b" * 20},
         ],
-        "webhooks": [receiver.endpoint()],
+        "webhooks": [vendors["webhook"].endpoint()],
+        "chat": {"apprise": "ada"} if "apprise" in vendors else {},
     }
     return from_text_fields(fields, Profile)
 
