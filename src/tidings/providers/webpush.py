@@ -77,6 +77,9 @@ class Settings(GuardedSettings, tag="webpush", kw_only=True, frozen=True):
             raise Refusal("key", "expected a private P-256 key, as PKCS #8 PEM or 43 characters of base64url")
         return key
 
+    def endpoint_of(self, address: str) -> str:
+        return origin_of(address)
+
     @classmethod
     def check_overrides(cls, overrides: Mapping[str, Any]) -> None:
         check_fields(overrides, OVERRIDES)
