@@ -23,7 +23,15 @@ def adapter_class(type_name: str) -> type[Provider[Any]]:
     modules = provider_types()
     if type_name not in modules:
         raise Refusal("type", f"unknown provider type `{type_name}`{suggestion(type_name, modules)}")
-    adapter: type[Provider[Any]] = importlib.import_module(modules[type_name]).Adapter
+    try:
+        adapter: type[Provider[Any]] = importlib.import_module(modules[type_name]).Adapter
+        tag = adapter.settings_class.__struct_config__.tag
+    except (ImportError, AttributeError) as error:
+        raise Refusal("type", f"cannot load the adapter of `{type_name}` from {modules[type_name]}: {error}") from error
+    if tag != type_name:
+        raise Refusal(
+            "type", f'the settings in {modules[type_name]} need tag="{type_name}", as its entry point is named'
+        )
     return adapter
 
 
