@@ -73,7 +73,7 @@ async def running(
         configured = {name: open_adapter(name, settings) for name, settings in parts.config.providers.items()}
         engine = Engine(parts, configured, sends=role != "api")
         replays, guard = Replays(engine), ComplaintGuard(engine)
-        engine.chores += [replays, guard, Retention(parts), SilenceWatch(engine)]
+        engine.chores.add(replays, guard, Retention(parts), SilenceWatch(engine))
         await engine.start()
         try:
             yield Services(parts, engine, Keys(parts, api_key), guard, Receipts(engine, guard, find_removed), replays)

@@ -150,3 +150,17 @@ async def test_a_suppression_is_listed_outlives_a_put_and_can_be_lifted(world):
 
     assert (listed["channel"], listed["address"], listed["reason"]) == ("sms", PHONE, "opted_out")
     assert (await world.status(held), await world.status(allowed)) == ("suppressed: opted_out", "accepted")
+
+
+async def test_what_a_read_gives_can_be_put_back(world):
+    await world.start("apns webpush webhook", {"mode": "parallel"})
+    endpoint = world.webhook.endpoint() | {"headers": {"X-Shop": "7"}}
+    await world.add(
+        "ada", devices=[world.webpush.subscription(), {"platform": "apns", "token": "ab" * 32}], webhooks=[endpoint]
+    )
+    before = await world.call("GET", "/v1/recipients/ada")
+
+    assert await world.call("PUT", "/v1/recipients/ada", before) == before
+    await world.notify()
+
+    assert (len(world.webpush.received), world.webhook.received[0].headers["x-shop"]) == (1, "7")

@@ -179,7 +179,11 @@ async def test_a_cancel_stops_what_is_scheduled(world):
     await world.start("smtp")
     sent = await world.notify(send_at=world.time_in(HOUR))
 
-    assert await world.call("POST", f"/v1/notifications/{sent}/cancel") == {"cancelled": 1, "in_flight": []}
+    assert await world.call("POST", f"/v1/notifications/{sent}/cancel") == {
+        "cancelled": 1,
+        "dead_letters": 0,
+        "in_flight": [],
+    }
     await world.advance(DAY)
 
     assert (await world.status(sent), sent_by(world)) == ("cancelled: cancelled", [])

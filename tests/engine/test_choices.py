@@ -65,3 +65,40 @@ async def test_a_channel_that_would_expire_during_quiet_hours_is_passed_over(wor
     await world.add("ada", **NIGHT)
 
     assert await world.calls(await world.notify()) == ["smtp accepted"]
+
+
+async def test_a_chain_that_quiet_hours_held_keeps_its_spacing_in_the_morning(world, clock):
+    ten_past_midnight_in_tokyo(clock)
+    await world.start("apns twilio", {"until": "seen", "within": "30m"})
+    await world.add("ada", **NIGHT)
+    await world.notify()
+
+    await world.advance(6 * HOUR + 49 * 60)
+    assert (world.apns.requests, world.twilio.requests) == (1, 0)
+
+    await world.advance(60)
+    assert world.twilio.requests == 1
+
+
+async def test_a_channel_that_quiet_hours_rule_out_does_not_cut_short_the_retries_of_another(world, clock):
+    ten_past_midnight_in_tokyo(clock)
+    await world.start("smtp twilio", {"expires_in": "1h"})
+    await world.add("ada", **NIGHT)
+    world.smtp.misbehave(times=4)
+
+    sent = await world.notify()
+    await world.advance(HOUR)
+
+    assert await world.status(sent) == "accepted"
+
+
+async def test_failures_that_run_into_quiet_hours_make_a_dead_letter(world, clock):
+    ten_past_midnight_in_tokyo(clock)
+    await world.start("twilio", {"expires_in": "1h"})
+    await world.add("ada", **NIGHT | {"quiet_hours": {"start": "00:11", "end": "06:30"}})
+    world.twilio.misbehave()
+
+    sent = await world.notify()
+    await world.advance(HOUR)
+
+    assert await world.status(sent) == "dead: expired"

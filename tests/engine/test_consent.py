@@ -211,3 +211,38 @@ async def test_no_mix_of_priority_channels_fallback_and_replay_reaches_someone_w
     for (channel, category), before in forbidden.items():
         later = list(world.vendors[vendors[channel]].received)[before:]
         assert [each for each in later if f"<{category}>" in str(each.message)] == [], (channel, category)
+
+
+async def test_a_withdrawal_in_a_profile_outweighs_an_earlier_grant_and_not_a_later_one(world):
+    await start_marketing(world)
+    withdrawal, first = GRANT | {"granted": False}, world.time_in(0)
+    await world.add("ada", consents=[withdrawal | {"at": first}])
+    await world.advance(MINUTE)
+    await world.call("POST", f"{ADA}/consents", GRANT | {"channel": "email"})
+    await world.advance(MINUTE)
+
+    await world.add("ada", consents=[withdrawal | {"at": first}])
+    assert await world.status(await world.notify()) == "accepted"
+
+    await world.add("ada", consents=[withdrawal | {"at": world.time_in(0)}])
+    assert await world.status(await world.notify()) == "suppressed: consent_withdrawn"
+
+
+async def test_removing_a_category_or_its_workflow_does_not_free_its_work_from_consent(world):
+    await start_marketing(world, "twilio")
+    await world.call("POST", f"{ADA}/consents", GRANT)
+    world.twilio.misbehave(code="21408", times=1)
+    dead = await world.notify(channels=["sms"], content={"sms": {"body": "Sale"}})
+    await world.call("POST", f"{ADA}/consents", GRANT | {"granted": False})
+    await world.add("olu")
+    scheduled = await world.notify(recipient_id="olu", send_at=world.time_in(HOUR))
+
+    del world.config["categories"], world.config["workflows"]
+    await world.restart()
+    await world.replay()
+    await world.advance(HOUR)
+
+    assert [await world.status(each) for each in (dead, scheduled)] == [
+        "suppressed: consent_withdrawn",
+        "suppressed: no_consent",
+    ]

@@ -153,7 +153,7 @@ async def test_a_replay_skips_what_has_succeeded_or_was_cancelled_or_discarded_s
     await world.start("twilio", {"until": {"event": "done"}})
     succeeded, cancelled, discarded = await kill(world, 3)
     await world.call("POST", "/v1/events", {"name": "done", "notification_id": succeeded})
-    await world.call("POST", f"/v1/notifications/{cancelled}/cancel")
+    assert (await world.call("POST", f"/v1/notifications/{cancelled}/cancel"))["dead_letters"] == 1
     await world.call("POST", "/v1/dead-letters/discard", {"filter": {"ids": [discarded]}})
 
     job = await world.replay()

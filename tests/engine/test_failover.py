@@ -201,3 +201,14 @@ async def test_costs_are_by_segment_and_only_for_what_a_vendor_took(world):
     assert (costs["by_provider"], costs["total"]) == ({"twilio": 0.016, "plivo": 0.005}, 0.021)
     assert costs["by_workflow"] == {"event": 0.016, "other": 0.005}
     assert (await world.call("GET", "/v1/costs", params={"since": world.time_in(MINUTE)}))["total"] == 0
+
+
+async def test_a_provider_whose_when_is_widened_takes_over_the_backlog(world):
+    await world.start({"twilio": {}, "plivo": {"when": {"country": "GB"}}})
+    await world.call("POST", "/v1/providers/twilio/pause")
+    sent = await world.notify()
+
+    world.config["providers"]["plivo"]["when"] = {"country": ["GB", "US"]}
+    await world.restart()
+
+    assert await world.calls(sent) == ["plivo accepted"]

@@ -179,3 +179,21 @@ async def test_a_turn_that_is_run_again_after_contention_sends_once(world, monke
     sent = await world.notify()
 
     assert (failures, world.twilio.requests, await world.calls(sent)) == ([], 1, ["twilio accepted"])
+
+
+async def test_reads_that_hang_hold_up_no_send(world):
+    await world.start("webhook")
+    release, fetch = asyncio.Event(), world.store.fetch
+
+    async def stuck(*args):
+        await release.wait()
+        return await fetch(*args)
+
+    world.store.fetch = stuck
+    world.clock.advance(HOUR)  # Upkeep and every chore fall due.
+    try:
+        await world.post()
+        await eventually(lambda: world.webhook.received)
+        assert world.engine.chores.running
+    finally:
+        release.set()

@@ -1,8 +1,10 @@
 """Two nodes on one PostgreSQL database."""
 
 import asyncio
+import copy
 import sys
 from contextlib import AsyncExitStack
+from datetime import datetime
 from random import Random
 
 import pytest
@@ -12,7 +14,7 @@ from tests.support.world import SECRET_KEY, eventually
 from tidings.app import Surroundings, running
 from tidings.model.envelope import Envelope
 from tidings.services.accept import accept
-from tidings.store import open_store
+from tidings.store import notifications, open_store
 
 pytestmark = only_postgres
 
@@ -111,3 +113,60 @@ async def test_nodes_that_start_together_on_an_empty_database_migrate_it_once(db
     nodes = [await asyncio.create_subprocess_exec(sys.executable, "-c", program) for _ in range(3)]
 
     assert [await node.wait() for node in nodes] == [0, 0, 0]
+
+
+async def test_of_two_codes_posted_to_two_nodes_at_once_one_supersedes_the_other(world, second_node):
+    await world.start("twilio", {"supersede": True})
+    other, later = await second_node(), datetime.fromisoformat(world.time_in(10))
+    for n in range(10):
+        await world.add(f"p{n}")
+        posts = (
+            accept(each, Envelope("event", None, f"p{n}", data={"code": 1}, send_at=later))
+            for each in (world.engine, other)
+        )
+        await asyncio.gather(*posts)
+
+    assert len((await world.call("GET", "/v1/notifications", params={"status": "queued"}))["items"]) == 10
+
+
+async def test_a_worker_on_the_old_config_leaves_work_that_only_the_new_one_can_send(world, second_node):
+    await world.start("twilio smtp", {"channels": ["sms"]})
+    new_config = copy.deepcopy(world.config)
+    del world.config["providers"]["smtp"]
+    await world.restart()
+    old_worker = await second_node()
+    world.config = new_config
+    await world.shut_down()
+    await world.boot(role="api")
+    sent = await world.notify(channels=["email"])
+
+    world.clock.advance(1)
+    await settle_both(world, old_worker)
+    assert await world.status(sent) == "queued"
+
+    await old_worker.stop()
+    await world.restart()
+    await world.advance(5)
+    assert await world.status(sent) == "accepted"
+
+
+async def test_an_erasure_waits_for_an_envelope_that_another_node_is_storing(world, second_node, monkeypatch):
+    await world.start("twilio")
+    other, storing, go_on = await second_node("api"), asyncio.Event(), asyncio.Event()
+    insert = notifications.insert
+
+    async def slow_insert(db, fresh):
+        if fresh:
+            storing.set()
+            await go_on.wait()
+        await insert(db, fresh)
+
+    monkeypatch.setattr(notifications, "insert", slow_insert)
+    posting = asyncio.create_task(accept(other, Envelope("event", "evt", "ada", data={"code": 1})))
+    await storing.wait()
+    erasing = asyncio.create_task(world.call("DELETE", "/v1/recipients/ada"))
+    await eventually(lambda: world.store.fetch("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
+    go_on.set()
+    await asyncio.gather(posting, erasing)
+
+    assert await world.store.fetch("SELECT 1 FROM notifications") == []

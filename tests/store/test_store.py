@@ -94,7 +94,8 @@ async def test_no_query_of_the_engine_scans_history_or_the_queue(world):
     steps = {row[3] for sql in queries for row in connection.execute(f"EXPLAIN QUERY PLAN {sql}")}
 
     assert len(queries) > 15
-    assert [step for step in steps if step.startswith("SCAN") and "json_each" not in step] == []
+    small = ("json_each", "gates", "holds", "names")
+    assert [step for step in steps if step.startswith("SCAN") and step.split()[1] not in small] == []
     assert [step for step in steps if "TEMP B-TREE" in step] == []
 
 

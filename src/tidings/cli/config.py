@@ -4,6 +4,9 @@ import json
 import sys
 from importlib.resources import files
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from tidings.cli import Failure, defaults
 from tidings.config.document import read_document
@@ -28,7 +31,7 @@ def init(file: Path = defaults.CONFIG) -> None:
     print(f"Wrote {file}. Add your vendors to it, then run `tidings check` and `tidings serve`.")
 
 
-def check(file: Path = defaults.CONFIG) -> None:
+def check(file: Annotated[Path, Parameter(alias="--config")] = defaults.CONFIG) -> None:
     """Check a config and its templates, with no database and no network.
 
     Parameters

@@ -1,8 +1,10 @@
 """The config file, as types."""
 
+import zlib
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta
 
 from tidings.config.data_schema import DataSchema
@@ -141,6 +143,14 @@ class Config(Section, kw_only=True, frozen=True, dict=True):
     @cached_property
     def _data_schemas(self) -> dict[str, DataSchema]:
         return {}
+
+    @cached_property
+    def lane_names(self) -> dict[str, str]:
+        """What a lane calls each provider. It changes with `when`, so a backlog stops excluding one that is widened."""
+        return {
+            name: f"{name}~{zlib.crc32(msgspec.json.encode(provider.when)):x}" if provider.when else name
+            for name, provider in self.providers.items()
+        }
 
     def gets_receipts(self, provider: str) -> bool:
         return self.public_url is not None and self.providers[provider].can_report

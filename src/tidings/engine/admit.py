@@ -88,8 +88,9 @@ class _Batch:
         db = self._ledger.db
         identities = [(each.notification_id, one.recipient_id) for each in admissions for one in each.addressees]
         self._known = await notifications.known(db, identities)
-        if inline := {one.recipient_id for each in admissions for one in each.addressees if one.profile}:
-            self._stored = await recipients.lock(db, inline)
+        # Two nodes that supersede for one person take turns too, so that the second sees the first's.
+        if own := {one.recipient_id for each in admissions for one in each.addressees if one.profile or each.supersede}:
+            self._stored = await recipients.lock(db, own)
         await self._ledger.people.load_recipients(recipient_id for _, recipient_id in identities)
         strangers = {recipient_id for _, recipient_id in identities if self._ledger.people.find(recipient_id) is None}
         self._erased = await erased.among(db, self._ledger.parts.vault, strangers)

@@ -36,6 +36,7 @@ class Claimer:
     def __init__(self, config: Config, outlets: Mapping[str, Outlet]) -> None:
         self.lanes = Lanes()
         self.held: Mapping[str, str] = {}  # Categories whose email is held, and why.
+        self._lane_names = config.lane_names
         self._routes = {channel: [outlets[name] for name in names] for channel, names in config.routes.items()}
 
     def next_at(self, now: float) -> float:
@@ -84,7 +85,11 @@ class Claimer:
 
     def _outlets(self, lane: Lane) -> list[Outlet]:
         outlets = self._routes[lane.channel]
-        return [outlet for outlet in outlets if outlet.name not in lane.excluded] if lane.excluded else outlets
+        return (
+            [outlet for outlet in outlets if self._lane_names[outlet.name] not in lane.excluded]
+            if lane.excluded
+            else outlets
+        )
 
     def _appetite(self, lane: Lane, outlets: list[Outlet], now: float) -> int:
         """How many of the lane's rows are worth fetching."""

@@ -5,9 +5,10 @@ import logging
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from tidings.engine.admit import Admission, Admitted
+from tidings.engine.chores import Chores
 from tidings.engine.claim import Claimer, Ticket
 from tidings.engine.compose import Composer
 from tidings.engine.lease import Lease
@@ -37,21 +38,13 @@ LONGEST_PAUSE = 2
 STORE_WAIT_AT_STOP = 20
 
 
-class Chore(Protocol):
-    """Long work that is done a step at a time, between turns."""
-
-    due_at: float
-
-    async def step(self) -> None: ...
-
-
 class Engine:
     def __init__(self, parts: Parts, adapters: Mapping[str, Provider[Any]], *, sends: bool = True) -> None:
         self.parts = parts
         self.outlets = {name: outlet_for(name, adapter) for name, adapter in adapters.items()}
         self.library = Library(parts.config.catalog)
         self.watchers = Watchers()
-        self.chores: list[Chore] = []
+        self.chores = Chores(self.wake)
         self.healthy = True
         self.idle = False
         self._sends = sends
@@ -77,6 +70,7 @@ class Engine:
     async def stop(self) -> None:
         """Claim nothing more, let the calls in flight finish, and record them, so that none is repeated."""
         self.stop_claiming()
+        await asyncio.gather(*self.chores.running)
         while calls := list(self._crew.sender.calls):
             await asyncio.wait(calls, timeout=1)
             self._crew.sender.cut_off_overruns()
@@ -92,7 +86,7 @@ class Engine:
 
     async def crash(self) -> None:
         """Stop as a killed process does, recording nothing. For simulations."""
-        tasks = [self._loop, *self._crew.sender.calls]
+        tasks = [self._loop, *self._crew.sender.calls, *self.chores.running]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -147,9 +141,6 @@ class Engine:
             return now
         return min(self._crew.sweeper.next_at, self._crew.claimer.next_at(now)) if self._sends else math.inf
 
-    def next_chore_at(self) -> float:
-        return min((chore.due_at for chore in self.chores if self._sends), default=math.inf)
-
     def _report(self, ticket: Ticket, event: Returned | Withdrawn) -> None:
         self._crew.claimer.lanes.stir(ticket.endpoint)
         self._mailbox.add_letter((ticket.notification.id, event, None))
@@ -167,18 +158,18 @@ class Engine:
 
     async def _step(self) -> None:
         now = self.parts.clock.now()
-        work_at, chore_at = self.next_work_at(now), self.next_chore_at()
-        wait = min(work_at, chore_at, self._upkeep_at) - now
-        self.idle = wait > 0
-        if self.idle:
+        if self._sends:
+            self.chores.start_due(now)
+        work_at = self.next_work_at(now)
+        wait = min(work_at, self._upkeep_at, self.chores.next_at if self._sends else math.inf) - now
+        self.idle = wait > 0 and not self.chores.running
+        if wait > 0:
             await self._sleep(wait)
             return
         if self._upkeep_at <= now:
             await self._upkeep()
         if work_at <= now:
             await self._turn()
-        if chore_at <= now:
-            await self._do_chore(now)
 
     async def _sleep(self, seconds: float) -> None:
         self._wakeup.clear()
@@ -192,21 +183,23 @@ class Engine:
         await self._lease.renew()
         now = self.parts.clock.now()
         self._upkeep_at = now + (SHARED_UPKEEP if store.shared else SOLE_UPKEEP)
-        paused = await gates.paused(store)
+        # Not by the store's readers, where it would queue behind callers' slow searches.
+        await store.write(self._read_hints)
         for outlet in self.outlets.values():
-            outlet.paused = outlet.name in paused
             outlet.tidy(now)
-        held = await holds.in_force(store)
-        self._crew.claimer.held = {
-            name: why for name, why in held.items() if not self.parts.config.category(name).required
-        }
-        if self._sends:
-            self._crew.claimer.lanes.refresh(await work.lanes(store))
-            self._crew.sweeper.look_again()
         self._crew.sender.cut_off_overruns()
         if not self.healthy:
             log.warning("the store is back")
             self.healthy = True
+
+    async def _read_hints(self, db: Session) -> None:
+        paused, held, category = await gates.paused(db), await holds.in_force(db), self.parts.config.category
+        for outlet in self.outlets.values():
+            outlet.paused = outlet.name in paused
+        self._crew.claimer.held = {name: why for name, why in held.items() if not category(name).required}
+        if self._sends:
+            self._crew.claimer.lanes.refresh(await work.lanes(db))
+            self._crew.sweeper.look_again()
 
     def _next_turn(self) -> Turn:
         if self._careful_turns:
@@ -254,17 +247,6 @@ class Engine:
         if not turn.post.intakes:
             for row_id in turn.touched:
                 self._mailbox.add_letter((row_id, Broke(f"Tidings failed on it: {type(error).__name__}"), None))
-
-    async def _do_chore(self, now: float) -> None:
-        chore = min(self.chores, key=lambda each: each.due_at)
-        chore.due_at = now + SOLE_UPKEEP  # So that one that keeps failing does not hold the others up.
-        try:
-            await chore.step()
-        except Unavailable:
-            chore.due_at = now
-            raise
-        except Exception:
-            log.exception("%s failed, and will be tried again", type(chore).__name__)
 
     async def _weather(self, error: Exception) -> None:
         """Callers are told to try again and claims stop. Outcomes are kept until they can be written."""

@@ -65,7 +65,16 @@ class People:
             raise recipient
         parts = self._parts
         succeeded = notification.id in self._succeeded
-        return Facts(self._now, parts.random.random, parts.config, recipient, self._suppressions, succeeded, effects)
+        return Facts(
+            self._now,
+            parts.random.random,
+            parts.config,
+            parts.config_version,
+            recipient,
+            self._suppressions,
+            succeeded,
+            effects,
+        )
 
 
 _NOBODY = Recipient("")

@@ -57,11 +57,15 @@ _decode_credentials = msgspec.json.Decoder(Credentials).decode
 
 
 def _devices(stored: tuple[Device, ...], given: list[NewDevice], how: Merge, now: float) -> tuple[Device, ...]:
-    devices = {device.token: device for device in stored} if how in ("add", "inline") else {}
+    known = {device.token: device for device in stored}
+    devices = dict(known) if how in ("add", "inline") else {}
     for device in given:
-        known = devices.get(device.token)
-        if not (how == "inline" and known and (known.platform, known.keys) == (device.platform, device.keys)):
-            devices[device.token] = Device(device.platform, device.token, now, keys=device.keys)
+        old = known.get(device.token)
+        keys = device.keys or (old.keys if old and device.platform == "webpush" else None)
+        if device.platform == "webpush" and keys is None:
+            raise Refusal("devices", "a Web Push device that is not stored needs its `keys`")
+        if not (how == "inline" and old and (old.platform, old.keys) == (device.platform, keys)):
+            devices[device.token] = Device(device.platform, device.token, now, keys=keys)
     # Tokens turn over with each reinstall, so past the limit the dead and then the oldest make way.
     return tuple(
         sorted(devices.values(), key=lambda device: (not device.refused_in, device.registered_at))[-DESTINATIONS:]
@@ -78,12 +82,14 @@ def _endpoints(
         had = credentials(old, vault) if old else Credentials((webhook_secret(secrets.token_bytes(32)),))
         wanted = Credentials(
             (endpoint.secret,) if endpoint.secret else had.secrets,
-            had.headers if endpoint.headers is None else endpoint.headers,
+            endpoint.headers if isinstance(endpoint.headers, dict) else had.headers,
         )
         sealed = old.sealed if old and wanted == had else vault.seal(msgspec.json.encode(wanted))
         inline = old if how == "inline" else None
         events = endpoint.events or (inline.events if inline else ())
-        endpoints[endpoint.url] = Endpoint(endpoint.url, sealed, events, inline.disabled if inline else None)
+        endpoints[endpoint.url] = Endpoint(
+            endpoint.url, sealed, events, old.disabled if old and (inline or endpoint.disabled) else None
+        )
     if len(endpoints) > DESTINATIONS:
         raise Refusal("webhooks", f"a recipient can have at most {DESTINATIONS} endpoints")
     return tuple(endpoints.values())

@@ -23,6 +23,9 @@ _RESERVED_HEADERS = re.compile(
     r"(?i)webhook-.*|content-.*|host|connection|transfer-encoding|te|trailer|upgrade|expect|keep-alive"
 )
 
+# So that what a GET gave can be changed and PUT back.
+Echoed = Annotated[Annotated[str, Meta(max_length=255)] | None, Meta(description="As a read gave it. It sets nothing.")]
+
 
 class NewDevice(Struct, forbid_unknown_fields=True):
     """For `webpush`, the fields of the browser's `subscription.toJSON()`, whose `endpoint` becomes the token."""
@@ -32,6 +35,8 @@ class NewDevice(Struct, forbid_unknown_fields=True):
     endpoint: str | None = None
     keys: PushKeys | None = None
     expiration_time: float | None = field(name="expirationTime", default=None)
+    id: Echoed = None
+    registered_at: Echoed = None
 
     def __post_init__(self) -> None:
         if self.platform != "webpush":
@@ -40,9 +45,10 @@ class NewDevice(Struct, forbid_unknown_fields=True):
             self.token = normal_token(self.platform, self.token)
             return
         self.token = normal_url(self.endpoint or self.token, "endpoint")
-        if self.keys is None:
+        if self.keys is not None:
+            self.keys = PushKeys(_normal_key("p256dh", self.keys.p256dh, 65), _normal_key("auth", self.keys.auth, 16))
+        elif self.id is None:
             raise Refusal("keys", "is required for Web Push")
-        self.keys = PushKeys(_normal_key("p256dh", self.keys.p256dh, 65), _normal_key("auth", self.keys.auth, 16))
 
 
 class NewConsent(Struct, forbid_unknown_fields=True):
@@ -61,17 +67,20 @@ class NewEndpoint(Struct, forbid_unknown_fields=True, omit_defaults=True):
     events: Annotated[
         tuple[Id, ...], Meta(max_length=100, description="Event types, with `*` as a wildcard. Empty takes all.")
     ] = ()
-    headers: (
-        Annotated[dict[str, str], Meta(max_length=20, description="Sent with each request. Reads show only the names.")]
-        | None
-    ) = None
+    headers: Annotated[
+        Annotated[dict[str, str], Meta(max_length=20)] | Annotated[list[str], Meta(max_length=20)] | None,
+        Meta(description="Sent with each request. Reads show only the names, and that list keeps them as they are."),
+    ] = None
+    id: Echoed = None
+    disabled: Echoed = None
 
     def __post_init__(self) -> None:
         self.url = normal_url(self.url)
         if self.secret is not None:
             self.secret = _normal_secret(self.secret)
-        check_header_names(self.headers or {}, _RESERVED_HEADERS)
-        for name, value in (self.headers or {}).items():
+        headers = self.headers if isinstance(self.headers, dict) else {}
+        check_header_names(headers, _RESERVED_HEADERS)
+        for name, value in headers.items():
             if not _HEADER_VALUE.fullmatch(value):
                 raise Refusal(f"headers.{name}", "must be up to 4,096 printable ASCII characters")
 

@@ -49,6 +49,7 @@ class Plan(Struct, omit_defaults=True, gc=False):
     mode: Mode = "fallback"
     priority: Priority = "normal"
     category: str = GENERAL_CATEGORY
+    opt_in: bool = False  # For when its category is no longer in the config.
     until: str = "accepted"  # A milestone, or the name of the application's own event.
     match_keys: tuple[str, ...] = ()  # The keys of `data` on which that event must agree.
     match: str = ""  # A hash of their values.

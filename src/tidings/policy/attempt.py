@@ -8,6 +8,7 @@ from tidings.policy.quiet_hours import earliest_send
 from tidings.policy.routing import channel_follows, remaining
 
 LATER_JITTER = 0.2
+NEWER_NODE_WAIT = 2
 
 # Faults that no other provider would mend.
 FINAL: dict[Fault, DeadReason] = {
@@ -33,12 +34,23 @@ def enqueue(attempt: Attempt, due_at: float, notification: Notification, facts: 
     allowed_at = earliest_send(attempt.channel, due_at, state.plan, facts)
     if allowed_at > due_at:
         if allowed_at >= attempt.deadline:
-            close(attempt, End("suppressed", "quiet_hours", "it would expire during quiet hours"), notification, facts)
+            detail = "it would expire during quiet hours"
+            if attempt.calls[attempt.first_call :]:  # It has failed, rather than been declined.
+                fail(attempt, "expired", notification, facts, f"{detail}; {last_word(attempt)}")
+            else:
+                close(attempt, End("suppressed", "quiet_hours", detail), notification, facts)
             return
         state.note(facts.now, "deferred", f"quiet hours until {_time(allowed_at)}", attempt.channel)
-    attempt.stage, attempt.due_at = "waiting", allowed_at
-    attempt.excluded = tuple([name for name in facts.config.routes[attempt.channel] if name not in providers])
+    _wait(attempt, allowed_at, providers, facts)
     attempt.can_move_on = channel_follows(attempt, notification, facts) or bool(_later_waits(attempt, facts))
+
+
+def _wait(attempt: Attempt, due_at: float, providers: list[str], facts: Facts) -> None:
+    attempt.stage, attempt.due_at = "waiting", due_at
+    config = facts.config
+    attempt.excluded = tuple(
+        [config.lane_names[name] for name in config.routes[attempt.channel] if name not in providers]
+    )
 
 
 def retry(attempt: Attempt, wait: float, why: str, notification: Notification, facts: Facts) -> None:
@@ -76,7 +88,11 @@ def unblock(attempt: Attempt, down: tuple[str, ...], notification: Notification,
 
 
 def _run_out(attempt: Attempt, notification: Notification, facts: Facts) -> None:
-    if not attempt.resting and not attempt.ruled_out:
+    untried = not attempt.resting and not attempt.ruled_out
+    if untried and notification.config_version > facts.config_version:
+        # A node with a newer config took it in, as in a rolling deploy, and may have a provider that this one lacks.
+        _wait(attempt, facts.now + NEWER_NODE_WAIT * (1 + facts.draw()), [], facts)
+    elif untried:
         target = attempt.platform or "this destination"
         fail(attempt, "no_provider", notification, facts, f"no {attempt.channel} provider takes {target}")
     elif channel_follows(attempt, notification, facts) or not _next_round(attempt, notification, facts):

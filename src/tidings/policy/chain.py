@@ -6,6 +6,7 @@ from tidings.model.words import DELIVERED, LEVELS, Channel
 from tidings.policy.attempt import LATER_JITTER, close, enqueue, fail, last_word
 from tidings.policy.consent import address_refusal, channel_refusal
 from tidings.policy.facts import Facts
+from tidings.policy.quiet_hours import earliest_send
 from tidings.policy.recovery import after_silence
 from tidings.policy.routing import Destination, channel_follows, destinations
 
@@ -34,7 +35,7 @@ def advance(notification: Notification, facts: Facts) -> None:
             _call_off(End("cancelled", "succeeded", detail), reached, notification, facts)
             return
     for channel in plan.channels[len(state.legs) :]:
-        if state.legs and not _may_follow(state, facts.now):
+        if state.legs and not _may_follow(channel, state, facts):
             return
         state.legs += (Leg(channel, facts.now),)
         open_leg(state.legs[-1], notification, facts)
@@ -70,7 +71,7 @@ def _call_off(end: End, spared: set[Channel], notification: Notification, facts:
             close(attempt, None if attempt.progress else end, notification, facts)
 
 
-def _may_follow(state: State, now: float) -> bool:
+def _may_follow(channel: Channel, state: State, facts: Facts) -> bool:
     """Whether the next channel's turn has come. If it will come by time alone, sets the timer."""
     plan, leg = state.plan, state.legs[-1]
     if plan.mode == "parallel":
@@ -86,9 +87,14 @@ def _may_follow(state: State, now: float) -> bool:
         return True
     if plan.within is None or (doubtful and plan.until == "accepted"):
         return False
-    due_at = leg.opened_at + plan.within / (len(plan.channels) - 1)
-    if now >= due_at:
-        state.note(now, "fallback", f"{plan.until} was not reached in {due_at - leg.opened_at:g}s", leg.channel)
+    share = plan.within / (len(plan.channels) - 1)
+    due_at = leg.opened_at + share
+    if earliest_send(channel, due_at, plan, facts) > due_at:
+        # Those that quiet hours held get their share from the morning, or all would go off at the same moment.
+        sent = (each for each in state.legs if any(not attempt.end for attempt in state.attempts_on(each.channel)))
+        due_at = max([due_at, *(earliest_send(each.channel, each.opened_at, plan, facts) + share for each in sent)])
+    if facts.now >= due_at:
+        state.note(facts.now, "fallback", f"{plan.until} was not reached in {share:g}s", leg.channel)
         return True
     if plan.expires_at is None or due_at < plan.expires_at:
         state.wake_at = due_at

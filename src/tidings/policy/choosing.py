@@ -27,14 +27,17 @@ def with_consent(recipient: Recipient, given: NewConsent, now: float, *, may_lif
         raise Refusal("at", "is in the future")
     consent = Consent(given.category, given.granted, given.source, min(at, now), given.channel)
     overlapping = [old for old in recipient.consents if _overlap(old, consent)]
-    if any(old.at > consent.at for old in overlapping) and consent.granted:
-        return recipient  # Evidence from before their last word does not outweigh it.
-    if not may_lift:
-        repeated = any((old.granted, old.channel) == (consent.granted, consent.channel) for old in overlapping)
-        if repeated or (consent.granted and not all(old.granted for old in overlapping)):
-            return recipient
-    kept = (old for old in recipient.consents if old not in overlapping or consent.channel not in (None, old.channel))
-    recipient = replace(recipient, consents=(*kept, consent))
+    newer = [old for old in overlapping if old.at > consent.at]
+    # Evidence from before their last word does not outweigh it, and only they can undo a withdrawal.
+    if consent.granted and (newer or not (may_lift or all(old.granted for old in overlapping))):
+        return recipient
+    covered = any(old.channel in (None, consent.channel) for old in overlapping)
+    nothing_new = covered and all(old.granted == consent.granted for old in overlapping)
+    if (given.at is not None and consent in overlapping) or (nothing_new and not may_lift):
+        return recipient
+    replaced = [old for old in overlapping if old not in newer and consent.channel in (None, old.channel)]
+    kept = (old for old in recipient.consents if old not in replaced)
+    recipient = replace(recipient, consents=tuple(sorted((*kept, consent), key=lambda each: each.at)))
     switches = recipient.preferences.categories.get(consent.category, {}) if recipient.preferences else {}
     # A preference has no time to compare with, so only a consent that is given just now outweighs one.
     if may_lift and consent.granted and given.at is None and switches:

@@ -11,10 +11,13 @@ VENDORS_MARKETING = "marketing"
 
 
 def channel_refusal(channel: Channel, plan: Plan, facts: Facts) -> End | None:
-    return choice_refusal(facts.recipient, plan.category, channel, facts.config)
+    removed = plan.opt_in and plan.category not in facts.config.categories
+    return choice_refusal(facts.recipient, plan.category, channel, facts.config, opt_in=removed)
 
 
-def choice_refusal(recipient: Recipient, name: str, channel: Channel, config: Config) -> End | None:
+def choice_refusal(
+    recipient: Recipient, name: str, channel: Channel, config: Config, *, opt_in: bool = False
+) -> End | None:
     category = config.category(name)
     if category.required:
         return None
@@ -26,7 +29,7 @@ def choice_refusal(recipient: Recipient, name: str, channel: Channel, config: Co
     consent = consent_for(recipient, name, channel) if recipient.consents else None
     if consent and not consent.granted:
         return End("suppressed", "consent_withdrawn", f"the recipient has withdrawn consent to {name}")
-    if consent is None and category.consent == "opt_in":
+    if consent is None and (opt_in or category.consent == "opt_in"):
         return End("suppressed", "no_consent", f"{name} needs consent, and none is recorded for {channel}")
     return None
 

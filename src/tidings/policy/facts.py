@@ -13,6 +13,7 @@ class Facts(Struct, gc=False):
     now: float
     draw: Callable[[], float]  # Uniform in [0, 1).
     config: Config
+    config_version: int
     recipient: Recipient
     suppressions: Mapping[tuple[str, str], list[Suppression]]  # By channel and address key.
     succeeded: bool  # The workflow's own success event is on record.

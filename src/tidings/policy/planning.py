@@ -1,7 +1,6 @@
 """Joins an envelope to its workflow."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -13,8 +12,10 @@ from tidings.model.state import Plan
 from tidings.model.units import LONGEST
 from tidings.model.words import Channel
 
+Fingerprint = Callable[[str], str]  # A keyed hash: a plain one of a six-digit code would give the code away.
 
-def plan_for(envelope: Envelope, config: Config, now: float) -> Plan:
+
+def plan_for(envelope: Envelope, config: Config, now: float, fingerprint: Fingerprint) -> Plan:
     workflow = config.workflows.get(envelope.event_type) or _stand_in(envelope, config)
     plan = Plan(
         channels=envelope.channels or workflow.channels,
@@ -23,6 +24,7 @@ def plan_for(envelope: Envelope, config: Config, now: float) -> Plan:
         mode=envelope.mode or workflow.mode,
         priority=envelope.priority or workflow.priority,
         category=workflow.category,
+        opt_in=config.category(workflow.category).consent == "opt_in",
         within=workflow.within and float(workflow.within),
         confirm_within=workflow.confirm_within and float(workflow.confirm_within),
         on_unknown=workflow.on_unknown,
@@ -37,7 +39,7 @@ def plan_for(envelope: Envelope, config: Config, now: float) -> Plan:
     if isinstance(workflow.until, UntilEvent):
         plan.until = workflow.until.event
         plan.match_keys = workflow.until.match
-        plan.match = match_key(workflow.until.match, envelope.data)
+        plan.match = match_key(workflow.until.match, envelope.data, fingerprint)
     else:
         plan.until = workflow.until
     if envelope.expires_at:
@@ -49,14 +51,14 @@ def plan_for(envelope: Envelope, config: Config, now: float) -> Plan:
     return plan
 
 
-def match_key(keys: Sequence[str], data: Mapping[str, Any]) -> str:
+def match_key(keys: Sequence[str], data: Mapping[str, Any], fingerprint: Fingerprint) -> str:
     """What a notification and a success event must agree on. The number 42 agrees with the text "42"."""
     values = {}
     for key in keys:
         if (value := data.get(key)) is None:
             raise Refusal(f"data.{key}", "is required: the workflow's `until` matches on it")
         values[key] = str(value) if isinstance(value, int | float) else value
-    return hashlib.blake2s(msgspec.json.encode(values, order="sorted"), digest_size=16).hexdigest() if values else ""
+    return fingerprint(msgspec.json.encode(values, order="sorted").decode()) if values else ""
 
 
 def _stand_in(envelope: Envelope, config: Config) -> Workflow:

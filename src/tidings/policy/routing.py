@@ -1,5 +1,6 @@
 """Where a message can go, and which providers can take it there."""
 
+import math
 from fnmatch import fnmatchcase
 
 from tidings.config.provider import When
@@ -10,17 +11,19 @@ from tidings.model.state import Attempt, Notification, Plan
 from tidings.model.words import PHONE_CHANNELS, Channel, Platform
 from tidings.policy.consent import address_refusal, channel_refusal
 from tidings.policy.facts import Facts
+from tidings.policy.quiet_hours import earliest_send
 
 Destination = tuple[str, Platform | None]
 
 
 def destinations(channel: Channel, notification: Notification, facts: Facts) -> list[Destination]:
-    recipient = facts.recipient
+    recipient, only = facts.recipient, facts.config.providers.get(notification.state.plan.provider or "")
     if channel == "webhook":
         wanted = (endpoint for endpoint in recipient.webhooks if _subscribed(endpoint, notification.event_type))
         return [(endpoint.url, None) for endpoint in wanted if not endpoint.disabled]
     if channel == "push":
-        return [(device.token, device.platform) for device in recipient.devices if is_live(device, facts.config)]
+        devices = (each for each in recipient.devices if only is None or each.platform == only.platform)
+        return [(device.token, device.platform) for device in devices if is_live(device, facts.config)]
     if channel == "chat":
         # Each provider is another service with its own id for the person, so which is used is settled at the call.
         reachable = any(_knows(name, facts) for name in facts.config.routes["chat"])
@@ -99,6 +102,8 @@ def channel_follows(attempt: Attempt, notification: Notification, facts: Facts) 
         if channel in opened:
             if any(other.stage != "closed" or other.progress for other in state.attempts_on(channel)):
                 return True
+        elif earliest_send(channel, facts.now, plan, facts) >= (plan.expires_at or math.inf):
+            continue
         elif not channel_refusal(channel, plan, facts) and any(
             not address_refusal(channel, destination[0], plan, facts) and eligible(channel, destination, plan, facts)
             for destination in destinations(channel, notification, facts)

@@ -35,7 +35,7 @@ def admission_for(envelope: Envelope, parts: Parts, idempotency_key: str | None 
         envelope.to.phone = normal_phone(envelope.to.phone, config.default_region, "to.phone")
     if schema := config.data_schema(envelope.event_type):
         schema.check(envelope.data)
-    plan = plan_for(envelope, config, parts.clock.now())
+    plan = plan_for(envelope, config, parts.clock.now(), parts.vault.fingerprint)
     if envelope.overrides:
         _check_overrides(envelope, config)
     message = msgspec.structs.replace(
@@ -62,7 +62,8 @@ async def accept(engine: Engine, envelope: Envelope, idempotency_key: str | None
 
 def _addressees(envelope: Envelope, message_hash: bytes, config: Config) -> list[Addressee]:
     if (envelope.recipient_id, envelope.recipient, envelope.recipients).count(None) != 2:
-        raise Refusal("recipient_id", "give exactly one of `recipient_id`, `recipient` and `recipients`")
+        hint = "; with `to`, the id need not be a stored one" if envelope.to else ""
+        raise Refusal("recipient_id", f"give exactly one of `recipient_id`, `recipient` and `recipients`{hint}")
     if single := envelope.recipient_id or envelope.recipient:
         return [_addressee(single, "recipient" if envelope.recipient else "recipient_id", message_hash, config)]
     found: dict[str, Addressee] = {}

@@ -18,6 +18,7 @@ from tidings.store.session import Session
 async def erase(parts: Parts, recipient_id: str) -> None:
     """Safe to repeat, so one that was cut short is finished by asking again."""
     await parts.store.write(lambda db: _erase_profile(db, parts, recipient_id))
+    await parts.store.outlast_writers()  # One of them may have seen the person, and be storing an envelope for them.
     while await parts.store.write(lambda db: _erase_notifications(db, parts, recipient_id)):
         pass
 

@@ -44,7 +44,10 @@ class ReplayRequest(Struct, forbid_unknown_fields=True):
 
 
 class Progress(Struct):
-    """`total` matched when it began. `skipped` counts, by reason, those that may not be sent again."""
+    """`total` matched when it began. `skipped` counts, by reason, those that may not be sent again.
+
+    In a preview, `replayed` is how many would be.
+    """
 
     id: str | None
     status: Literal["preview", "running", "done", "cancelled"]
@@ -173,9 +176,14 @@ async def _sort_out(
 def _replay_event(job: _Job, notification: Notification, payload: bytes, parts: Parts) -> Replay:
     try:
         envelope = from_json(payload, Envelope)
-        plan, version = plan_for(envelope, parts.config, notification.created_at), parts.config_version
+        plan, version = (
+            plan_for(envelope, parts.config, notification.created_at, parts.vault.fingerprint),
+            parts.config_version,
+        )
     except Refusal:  # Its workflow, template or payload has gone, so it keeps the one that it had.
         plan, version = notification.state.plan, notification.config_version
+    if notification.event_type not in parts.config.workflows:
+        plan = notification.state.plan  # With no workflow it would be planned as `general`, and so escape its category.
     return Replay(job.started_at, plan, version, job.progress.unconfirmed)
 
 

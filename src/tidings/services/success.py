@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from tidings.config.settings import Config, UntilEvent
+from tidings.config.settings import UntilEvent
 from tidings.engine.core import Engine
 from tidings.engine.ledger import Ledger
+from tidings.engine.parts import Parts
 from tidings.model.errors import Refusal
 from tidings.model.events import Reported
 from tidings.model.filters import Filter
@@ -43,7 +44,7 @@ async def report_event(engine: Engine, event: AppEvent) -> Stopped:
         raise Refusal("name", "only a vendor can accept a message; report `delivered`, `seen` or `interacted`")
     check_data("data", event.data)
     # Kept first, so that a notification which arrives from here on finds it.
-    if kept := _to_keep(event, parts.config):
+    if kept := _to_keep(event, parts):
         await parts.store.write(lambda db: reports.add(db, kept, parts.clock.now()))
     criteria = Filter(ids=[event.notification_id] if event.notification_id else None, recipient_id=event.recipient_id)
     find = partial(
@@ -56,12 +57,12 @@ async def report_event(engine: Engine, event: AppEvent) -> Stopped:
     return result
 
 
-def _to_keep(event: AppEvent, config: Config) -> list[reports.Report]:
-    awaited = (workflow.until for workflow in config.workflows.values())
+def _to_keep(event: AppEvent, parts: Parts) -> list[reports.Report]:
+    awaited = (workflow.until for workflow in parts.config.workflows.values())
     matches, refusals = set(), []
     for keys in {until.match for until in awaited if isinstance(until, UntilEvent) and until.event == event.name}:
         try:
-            matches.add(match_key(keys, event.data))
+            matches.add(match_key(keys, event.data, parts.vault.fingerprint))
         except Refusal as refusal:
             refusals.append(refusal)
     if refusals and not matches:
@@ -72,14 +73,14 @@ def _to_keep(event: AppEvent, config: Config) -> list[reports.Report]:
 
 def _report_to(event: AppEvent, ledger: Ledger, notification: Notification) -> tuple[bool, bool]:
     state = notification.state
-    if not _concerns(event, notification):
+    if not _concerns(event, notification, ledger.parts):
         return False, False
     was_live = state.done_at is None and state.stop is None
     ledger.apply(notification, Reported(event.name))
     return True, was_live and state.stop is not None
 
 
-def _concerns(event: AppEvent, notification: Notification) -> bool:
+def _concerns(event: AppEvent, notification: Notification, parts: Parts) -> bool:
     state = notification.state
     if event.name in LEVELS:
         # Without an id it is about what is under way: not next week's reminder, nor last month's.
@@ -88,4 +89,5 @@ def _concerns(event: AppEvent, notification: Notification) -> bool:
     if state.plan.until != event.name:
         return False
     keys = state.plan.match_keys
-    return all(event.data.get(key) is not None for key in keys) and match_key(keys, event.data) == state.plan.match
+    complete = all(event.data.get(key) is not None for key in keys)
+    return complete and match_key(keys, event.data, parts.vault.fingerprint) == state.plan.match

@@ -81,6 +81,9 @@ class Connection:
     async def time(self) -> None:
         return None
 
+    async def outlast_writers(self) -> None:
+        pass
+
     async def close(self) -> None:
         pass
 

@@ -126,6 +126,6 @@ def _misfits(scenario: Scenario, config: Config) -> Iterator[Refusal]:
         try:
             if name not in config.workflows:
                 raise Refusal("event_type", f"no workflow is named `{name}`{suggestion(name, config.workflows)}")
-            plan_for(Envelope(name, data=stream.variables()), config, START)
+            plan_for(Envelope(name, data=stream.variables()), config, START, str)
         except Refusal as refusal:
             yield refusal.under(f"traffic[{index}]")

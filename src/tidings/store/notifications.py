@@ -117,12 +117,12 @@ async def known(db: Session, identities: list[tuple[str, str]]) -> dict[tuple[st
 async def still_sendable(db: Session, recipient_id: str, event_type: str) -> list[int]:
     """A recipient's notifications of one type that could yet be sent, by a retry or a replay.
 
-    A late receipt can make a dead letter of any. Of those it takes the last, since that one superseded the rest.
+    Of those that have ended it takes only the last, since that one superseded the rest.
     """
     rows = await db.fetch(
         """
         SELECT id FROM notifications
-        WHERE recipient_id = $1 AND event_type = $2 AND (done_at IS NULL OR dead_at IS NOT NULL)
+        WHERE recipient_id = $1 AND event_type = $2 AND done_at IS NULL
         UNION ALL
         SELECT max(id) FROM notifications WHERE recipient_id = $1 AND event_type = $2
         """,

@@ -14,14 +14,16 @@ from tidings.store.session import Contention, Row, Session, T
 TIMEOUT = 30
 CONNECTIONS = 10
 TRIES = 5
+_BARRIER_LOCK = int.from_bytes(b"barrier")
 
 # Set for each transaction rather than each connection, so that they hold through PgBouncer. A frozen node
 # must let go of its locks. Every write goes by an index, whatever stale statistics say of a queue's size.
-_BEGIN = """
+_BEGIN = f"""
     BEGIN;
     SET LOCAL idle_in_transaction_session_timeout = '8s';
     SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
+    SELECT pg_advisory_xact_lock_shared({_BARRIER_LOCK})
 """
 _CONTENTION = (asyncpg.UniqueViolationError, asyncpg.TransactionRollbackError)
 _WRONG_STATEMENT = (
@@ -72,7 +74,7 @@ class PostgresStore:
 
     def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]") -> None:
         self._pool = pool
-        # Requests take turns for their connections, so that the engine never queues behind them for long.
+        # Reads get only half of the pool, so that a transaction never queues behind slow searches.
         self._reading = asyncio.Semaphore(CONNECTIONS // 2)
 
     @classmethod
@@ -105,6 +107,10 @@ class PostgresStore:
             except Contention:
                 continue
         return await self._transact(work)
+
+    async def outlast_writers(self) -> None:
+        async with self._session() as session:
+            await session.execute(f"SELECT pg_advisory_xact_lock({_BARRIER_LOCK})")
 
     async def close(self) -> None:
         self._pool.terminate()

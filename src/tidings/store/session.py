@@ -39,6 +39,9 @@ class Store(Reader, Protocol):
     async def time(self) -> float | None:
         """The database's own time, where it has one."""
 
+    async def outlast_writers(self) -> None:
+        """Return once every transaction that is open now has ended."""
+
     async def close(self) -> None: ...
 
 

@@ -114,6 +114,9 @@ class SqliteStore:
     async def time(self) -> None:
         return None
 
+    async def outlast_writers(self) -> None:
+        """There is one at a time, so the caller's next write already comes after them."""
+
     async def write(self, work: Callable[[Session], Awaitable[T]]) -> T:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append((work, future))

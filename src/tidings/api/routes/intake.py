@@ -126,7 +126,9 @@ async def send_batch(services: Services, request: Request) -> BatchResults:
     return BatchResults([_item_result(result) for result in results])
 
 
-@routes.add("POST", "/v1/explain", "read", reads=Envelope, example=examples.ENVELOPE)
+@routes.add(
+    "POST", "/v1/explain", "read", reads=Envelope, example=examples.ENVELOPE, also={410: "The recipient was erased."}
+)
 async def explain_notification(services: Services, request: Request) -> explain.Explanation:
     """Explain what an envelope would come to
 
