@@ -67,7 +67,7 @@ BAD_PROFILES = [
     ({"country": "UK"}, "country"),
     ({"quiet_hours": {"start": "24:00", "end": "07:00"}}, "quiet_hours.start"),
     ({"attributes": nested(33)}, "attributes"),
-    ({"devices": [{"platform": "apns", "token": "xyz"}]}, "devices[0].token"),
+    ({"devices": [{"platform": "apns", "token": "x/z"}]}, "devices[0].token"),
     ({"devices": [{"platform": "ios", "token": "aa"}]}, "devices[0].platform"),
     ({"preferences": {"channels": {"fax": False}}}, "preferences.channels"),
     ({"preferences": {"categories": {"nws": {"sms": False}}}}, "preferences.categories.nws"),

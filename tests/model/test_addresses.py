@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidings.model.addresses import normal_email, normal_phone, normal_token, normal_url, phone_country
+from tidings.model.addresses import normal_email, normal_phone, normal_token, normal_url, parsed_email, phone_country
 from tidings.model.errors import Refusal
 
 
@@ -45,10 +45,15 @@ def test_a_number_that_shares_a_country_code_is_placed_in_its_own_country():
         ("zoë@example.org", "zoë@example.org"),
         (" O'Dea+news@Example.COM\n", "O'Dea+news@example.com"),
         ("dev@app.test", "dev@app.test"),
+        ("tidings@LocalHost", "tidings@localhost"),
+        ("ada@mail.local", "ada@mail.local"),
+        ("ada@app.localhost", "ada@app.localhost"),
+        ("ada@nas.home.arpa", "ada@nas.home.arpa"),
+        ("ada@relay.internal", "ada@relay.internal"),
     ],
 )
 def test_an_email_address_keeps_its_local_part_and_gets_an_ascii_domain(typed, address):
-    assert normal_email(typed) == address
+    assert normal_email(typed) == parsed_email(typed) == address
 
 
 @pytest.mark.parametrize(
@@ -59,12 +64,20 @@ def test_what_is_not_one_email_address_is_refused(typed):
         normal_email(typed)
 
 
-def test_only_an_apns_token_loses_its_case_and_wrapping():
+def test_only_an_apns_token_in_hex_loses_its_case_and_wrapping():
     assert normal_token("apns", "<740F4707 bebcf74f>") == "740f4707bebcf74f"
+    assert normal_token("apns", " Tok-1_a.b\n") == "Tok-1_a.b"
     assert normal_token("fcm", " aB:c-D\n") == "aB:c-D"
 
 
-@pytest.mark.parametrize(("platform", "typed"), [("apns", "abc"), ("apns", "../aa"), ("fcm", "a b"), ("fcm", "")])
+@pytest.mark.parametrize(
+    ("platform", "typed"),
+    [
+        *(("apns", typed) for typed in ("", "..", "../aa", "a?b", "a#b", "%2e", "x y", "é", "a" * 513)),
+        ("fcm", "a b"),
+        ("fcm", ""),
+    ],
+)
 def test_a_token_that_no_device_has_is_refused(platform, typed):
     with pytest.raises(Refusal, match=r"^token: "):
         normal_token(platform, typed)

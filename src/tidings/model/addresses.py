@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import phonenumbers
-from email_validator import EmailNotValidError, validate_email
+from email_validator import SPECIAL_USE_DOMAIN_NAMES, EmailNotValidError, validate_email
 from email_validator.rfc_constants import CASE_INSENSITIVE_MAILBOX_NAMES
 from yarl import URL
 
@@ -15,7 +15,8 @@ from tidings.model.words import Platform
 
 URL_LIMIT = 2048
 _PHONE = re.compile(r"[\d\s()+./\-\u2010-\u2015\u2212]{1,40}")
-_APNS_TOKEN = re.compile(r"(?:[0-9a-f]{2}){1,256}")
+_HEX = re.compile(r"[0-9A-Fa-f]+")
+_APNS_TOKEN = re.compile(r"(?!\.+\Z)[\w.~:=-]{1,512}", re.ASCII)  # It ends a URL's path, where dots alone would climb.
 _FCM_TOKEN = re.compile(r"[!-~]{1,2048}")
 
 # The libraries take tens of microseconds over an address. These common forms are settled without them.
@@ -24,6 +25,9 @@ _PLAIN_EMAIL = re.compile(r"([\w+'-]+(?:\.[\w+'-]+)*)@([A-Za-z0-9.-]+)", re.ASCI
 _PLAIN_EMAIL_LENGTH = 64
 _PUNCTUATION = b"+ ().-"
 _MAILBOX_NAMES = frozenset(CASE_INSENSITIVE_MAILBOX_NAMES)
+
+# Local relays use these names. Editing this list is the library's documented way to allow them.
+SPECIAL_USE_DOMAIN_NAMES[:] = set(SPECIAL_USE_DOMAIN_NAMES) - {"arpa", "local", "localhost"}
 
 
 class _Dialling(NamedTuple):
@@ -138,8 +142,10 @@ def _ascii_domain(domain: str) -> str | None:
 
 def parsed_email(text: str, field: str = "email") -> str:
     """`normal_email`, by the library alone."""
+    text = text.strip()
+    needs_dot = not text.lower().endswith("@localhost")  # Any other bare name is likely a slip, as in `ada@gmail`.
     try:
-        email = validate_email(text.strip(), check_deliverability=False, test_environment=True)
+        email = validate_email(text, check_deliverability=False, test_environment=True, globally_deliverable=needs_dot)
     except EmailNotValidError as error:
         raise Refusal(field, str(error)) from error
     return f"{email.local_part}@{email.ascii_domain}"
@@ -148,9 +154,10 @@ def parsed_email(text: str, field: str = "email") -> str:
 def normal_token(platform: Platform, text: str) -> str:
     if platform == "apns":
         # Older iOS code prints a token as `<740f4707 bebcf74f>`.
-        token = text.strip().strip("<>").replace(" ", "").lower()
+        digits = text.strip().strip("<>").replace(" ", "")
+        token = digits.lower() if _HEX.fullmatch(digits) else text.strip()
         if not _APNS_TOKEN.fullmatch(token):
-            raise Refusal("token", "an APNs token is an even number of hex digits")
+            raise Refusal("token", "an APNs token is up to 512 letters, digits and - _ . ~ : =")
     elif not _FCM_TOKEN.fullmatch(token := text.strip()):
         raise Refusal("token", "an FCM token is up to 2,048 ASCII characters with no spaces")
     return token
