@@ -230,5 +230,5 @@ def test_without_the_extras_dev_starts_and_check_names_the_one_it_needs(tmp_path
 
     with shell.stack:
         assert {"apprise", "ses", "webpush"} & shell.start("dev").call("GET", "/v1/sandbox").keys() == {"webpush"}
-    assert 'pip install ".[chat]"' in shell.run("check").stderr
+    assert "`chat`, which installs apprise; run `pip install apprise`" in shell.run("check").stderr
     assert '"apprise"' in shell.ok("schema")

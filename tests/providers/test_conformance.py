@@ -93,7 +93,7 @@ class Condemns(plivo.Adapter):
 class Guesses(plivo.Adapter):
     async def post(self, url, headers, body):
         try:
-            return self.read_reply(await self._client.post(url, headers, body))
+            return self.read_reply(await self._client.request("POST", url, headers, body))
         except NoReply as no_reply:
             return Outcome("transient" if no_reply.outcome.kind == "unknown" else "unknown")
 

@@ -4,6 +4,7 @@ import json
 import msgspec
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -309,3 +310,12 @@ async def test_a_bad_key_file_is_refused_at_load_without_the_key(key_file):
         with pytest.raises(msgspec.ValidationError, match=named) as caught:
             settings_for({"type": "fcm", "service_account": account})
         assert key_file["private_key"].splitlines()[2] not in str(caught.value)
+
+
+async def test_a_base_url_that_speaks_only_http1_gets_the_push(google, clock):
+    async def accept(request):
+        return web.json_response({"name": (await request.json())["message"]["token"]})
+
+    async with RawTestServer(accept) as server:
+        outcome = await send_once(google, clock, base_url=str(server.make_url("/")))
+    assert (outcome.kind, outcome.vendor_id) == ("accepted", DEVICE)

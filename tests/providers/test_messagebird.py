@@ -22,7 +22,6 @@ from tests.support.sms import (
     captured,
     confine_requests_to,
     offline_adapter,
-    open_line,
     post,
     sms,
 )
@@ -32,12 +31,6 @@ from tidings.providers.messagebird import BASE_URL
 
 CONFIG = CONFIGS["messagebird"]
 HEADER = "messagebird-signature-jwt"
-
-
-@pytest.fixture
-async def line(clock):
-    async with open_line("messagebird", clock) as line:
-        yield line
 
 
 def sdk(access_key, base_url):
@@ -237,3 +230,10 @@ def test_a_status_with_its_code_and_reason_decides_the_receipt(clock, query, rec
     found = receipts_of(offline_adapter(CONFIG, clock), signed(clock, query))
 
     assert [(receipt.kind, receipt.fault) for receipt in found] == receipts
+
+
+async def test_with_no_signing_key_it_sends_and_believes_no_report(line, clock):
+    async with adapter_for(line.twin, clock, signing_key=None) as adapter:
+        assert ((await adapter.send(sms(clock))).kind, adapter.settings.can_report) == ("accepted", False)
+        with pytest.raises(Forbidden):
+            await adapter.read_callback(await line.callback_for())

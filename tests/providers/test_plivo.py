@@ -22,7 +22,6 @@ from tests.support.sms import (
     captured,
     confine_requests_to,
     offline_adapter,
-    open_line,
     post,
     sms,
 )
@@ -34,12 +33,6 @@ from tidings.providers.plivo import BASE_URL
 CONFIG = CONFIGS["plivo"] | {"auth_id": "MA" + "X" * 18}
 V2 = "DapJLO+boJm57y/7ofHBtzggYdcORKaXjBjvlcbrF40="
 V3 = "yNrjDWsuAgnYQ/0x/sjlzKmNYAfHmqyaIL2QS4/i/jY="
-
-
-@pytest.fixture
-async def line(clock):
-    async with open_line("plivo", clock) as line:
-        yield line
 
 
 def sdk(monkeypatch, auth_id, auth_token, base_url):

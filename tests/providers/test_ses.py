@@ -182,4 +182,4 @@ import tidings.sandbox.vendors.ses
 from tidings.providers.ses import Settings
 Settings(from_="hi@example.com", region="eu-west-1")
 """
-    assert 'pip install ".[ses]"' in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr.decode()
+    assert "pip install botocore" in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr.decode()

@@ -154,7 +154,7 @@ async def test_an_untrusted_certificate_is_transient_and_nothing_is_sent(line, c
 
 
 async def test_a_success_with_no_id_is_unknown_and_does_not_repeat_the_text(vendor, clock):
-    wire = Wire(201, {"body": "code 123456"})
+    wire = Wire(200, {"body": "code 123456"})
 
     outcome = await offline_adapter(CONFIGS[vendor], clock, wire).send(sms(clock))
 
@@ -180,7 +180,8 @@ def test_a_reply_of_any_shape_is_an_outcome_that_can_be_stored(vendor, status, b
 
     assert msgspec.json.decode(msgspec.json.encode(outcome), type=type(outcome)) == outcome
     assert outcome.status == status
-    assert (outcome.kind == "accepted") == bool(outcome.vendor_id)
+    is_sure = (vendor, status) == ("messagebird", 201) and not wire.reply.body.lstrip().startswith(b"<")
+    assert (outcome.kind == "accepted") == (is_sure or bool(outcome.vendor_id))
 
 
 async def test_allowed_overrides_reach_the_vendor(line, vendor):

@@ -23,7 +23,6 @@ from tests.support.sms import (
     captured,
     confine_requests_to,
     offline_adapter,
-    open_line,
     post,
     sms,
 )
@@ -35,12 +34,6 @@ from tidings.providers.twilio import BASE_URL
 CONFIG = CONFIGS["twilio"]
 SERVICE = "MG" + "0" * 32
 DELIVERED = {"MessageSid": "SM1", "MessageStatus": "delivered"}
-
-
-@pytest.fixture
-async def line(clock):
-    async with open_line("twilio", clock) as line:
-        yield line
 
 
 def sdk(account_sid, auth_token, base_url):
@@ -295,3 +288,19 @@ async def test_a_callback_that_meets_a_5xx_is_sent_again(line):
     statuses = [await line.twin.report(line.twin.received[0]) for _ in range(2)]
 
     assert (statuses, line.callbacks.qsize()) == ([503, 204], 4 + 2)
+
+
+def test_a_signature_may_cover_our_fragment_but_no_other(clock):
+    adapter = offline_adapter(CONFIG, clock)
+    ours, other = (signed_by_sdk(DELIVERED, CALLBACK_URL + end) for end in ("#rc=3&rp=ct,rt,5xx", "#rc=1"))
+
+    assert receipts_of(adapter, replace(ours, url=CALLBACK_URL))[0].kind == "delivered"
+    with pytest.raises(Forbidden):
+        receipts_of(adapter, replace(other, url=CALLBACK_URL))
+
+
+@pytest.mark.parametrize(("asked", "sent"), [(60, "60"), (7200, "3600")])
+async def test_an_override_can_only_shorten_the_validity(line, asked, sent):
+    line.adapter.settings.check_overrides({"ValidityPeriod": asked})
+    await line.send(overrides={"ValidityPeriod": asked})
+    assert line.twin.received[0].message["ValidityPeriod"] == sent

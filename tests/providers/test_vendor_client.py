@@ -4,6 +4,8 @@ import asyncio
 import gzip
 import socket
 import ssl
+import subprocess
+from collections import Counter
 from contextlib import aclosing, asynccontextmanager, suppress
 
 import pytest
@@ -21,12 +23,12 @@ from tidings.model.units import Duration
 from tidings.providers.kit.http import REPLY_LIMIT, NoReply
 from tidings.providers.kit.vendor_client import STREAMS_PER_CONNECTION, VendorClient
 
-either_version = pytest.mark.parametrize("http2", [False, True])
+either_version = pytest.mark.parametrize("http2", ["never", "offered", "only"])
 ENDLESS = 64 * 1024 * 1024  # Where an "endless" reply gives up, so that a failing test ends.
 
 
 @asynccontextmanager
-async def client_for(http2=False, timeout=5, **settings):
+async def client_for(http2="never", timeout=5, **settings):
     client = VendorClient(HttpSettings(timeout=Duration(timeout), **settings), http2=http2)
     try:
         yield client
@@ -92,7 +94,7 @@ async def stay_silent(reader, writer):
 
 async def post(client, url):
     try:
-        return await client.post(url, {}, b"the body")
+        return await client.request("POST", url, {}, b"the body")
     except NoReply as no_reply:
         return no_reply.outcome
 
@@ -150,13 +152,13 @@ async def test_a_close_after_the_request_is_unknown(reply):
 
 @either_version
 async def test_silence_after_the_request_is_unknown(http2):
-    talk = http2_server(lambda *_: False) if http2 else stay_silent
+    talk = http2_server(lambda *_: False) if http2 == "only" else stay_silent
     outcome = await exchange(talk, http2=http2, timeout=0.3)
     assert (outcome.kind, outcome.timed_out) == ("unknown", True)
 
 
 async def test_an_http2_close_after_the_request_is_unknown():
-    assert (await exchange(http2_server(lambda *_: True), http2=True)).kind == "unknown"
+    assert (await exchange(http2_server(lambda *_: True), http2="only")).kind == "unknown"
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,7 @@ async def test_an_http2_close_after_the_request_is_unknown():
 )
 async def test_of_reset_streams_only_a_refused_one_is_safe_to_repeat(code, expected):
     talk = http2_server(lambda connection, stream, _: connection.reset_stream(stream, code))
-    outcome = await exchange(talk, http2=True)
+    outcome = await exchange(talk, http2="only")
     assert (outcome.kind, outcome.scope) == expected
 
 
@@ -182,7 +184,7 @@ async def test_goaway_clears_only_the_streams_above_its_last_id(code, last_id, e
         writer.write_eof()
         return True
 
-    outcome = await exchange(http2_server(go_away), http2=True)
+    outcome = await exchange(http2_server(go_away), http2="only")
     assert (outcome.kind, outcome.scope) == expected
 
 
@@ -194,7 +196,7 @@ async def test_requests_that_wait_for_a_stream_when_goaway_comes_are_transient()
         else:
             writer.write(connection.data_to_send() + GoAwayFrame(last_stream_id=1).serialize())
 
-    async with serving(http2_server(hold)) as url, client_for(http2=True) as client:
+    async with serving(http2_server(hold)) as url, client_for(http2="only") as client:
         await post(client, url)
         results = await asyncio.gather(*(post(client, url) for _ in range(30)))
     outcomes = [result for result in results if isinstance(result, Outcome)]
@@ -211,26 +213,36 @@ async def test_a_connection_that_answers_no_ping_is_given_up():
         connections.append(writer)
         await (stay_silent if len(connections) == 1 else http2_server(answer))(reader, writer)
 
-    async with serving(dead_then_alive) as url, client_for(http2=True, timeout=0.3) as client:
+    async with serving(dead_then_alive) as url, client_for(http2="only", timeout=0.3) as client:
         results = [await post(client, url) for _ in range(4)]
     assert results[0].kind == "unknown"
     assert results[-1].status == 200
 
 
-async def test_requests_beyond_one_connections_streams_open_another():
-    waiting = []
+@pytest.mark.parametrize("http2", ["offered", "only"])
+async def test_requests_beyond_one_connections_streams_open_another(http2):
+    waiting, expected = [], [1, 250]
 
     def answer_when_all_have_come(connection, stream, writer):
         waiting.append((connection, stream, writer))
-        if len(waiting) == 250:
+        if len(waiting) == expected[0]:
             for its_connection, its_stream, its_writer in waiting:
                 its_connection.send_headers(its_stream, [(":status", "200")], end_stream=True)
                 its_writer.write(its_connection.data_to_send())
 
-    async with serving(http2_server(answer_when_all_have_come)) as url, client_for(http2=True) as client:
-        replies = await asyncio.gather(*(post(client, url) for _ in range(250)))
+    authority = trustme.CA()
+    tls = server_tls(authority)
+    tls.set_alpn_protocols(["h2"])
+    with authority.cert_pem.tempfile() as ca_file:
+        talk = http2_server(answer_when_all_have_come)
+        async with serving(talk, tls) as url, client_for(http2, timeout=20, ca_file=ca_file) as client:
+            await post(client, url)  # Its reply tells the client which version was agreed.
+            del waiting[:], expected[0]
+            replies = await asyncio.gather(*(post(client, url) for _ in range(250)))
     assert {reply.status for reply in replies} == {200}
-    assert len({connection for connection, _, _ in waiting}) == 3
+    streams = Counter(connection for connection, _, _ in waiting)
+    assert max(streams.values()) <= STREAMS_PER_CONNECTION
+    assert len(streams) == 3 or http2 == "offered"  # A burst may dial more before the first handshake ends.
 
 
 @pytest.mark.parametrize("length", [b"Content-Length: 10000000000\r\n", b""])
@@ -256,7 +268,7 @@ async def test_an_http2_reply_that_never_ends_is_cut_at_the_cap():
         for _ in range(4 * REPLY_LIMIT // 16384):
             connection.send_data(stream, b"x" * 16384)
 
-    reply = await exchange(http2_server(pour), http2=True)
+    reply = await exchange(http2_server(pour), http2="only")
     assert (reply.status, len(reply.body)) == (200, REPLY_LIMIT)
 
 
@@ -282,7 +294,7 @@ async def test_odd_reply_headers_can_be_read():
 async def test_a_header_that_http_cannot_carry_is_refused_without_being_quoted():
     async with serving(stay_silent) as url, client_for() as client:
         with pytest.raises(NoReply) as caught:
-            await client.post(url, {"authorization": "secret\r\nx: y"}, b"")
+            await client.request("POST", url, {"authorization": "secret\r\nx: y"}, b"")
     assert caught.value.outcome.local
     assert "secret" not in caught.value.outcome.message
 
@@ -295,3 +307,80 @@ async def test_a_vendor_on_this_machine_is_reached_without_the_proxy(monkeypatch
         async with client_for() as proxied, client_for(base_url=url) as direct:
             assert (await post(proxied, url)).status == 502
             assert (await post(direct, url)).status == 204
+
+
+@pytest.mark.parametrize("protocols", [None, [], ["http/1.1"]])
+async def test_a_server_without_http2_is_reached_if_that_is_only_offered_and_else_named(protocols):
+    async def talk(reader, writer):
+        await http1(b"HTTP/1.1 204 OK\r\n\r\n")(reader, writer)
+        await reader.read()
+
+    authority = trustme.CA()
+    if tls := None if protocols is None else server_tls(authority):
+        tls.set_alpn_protocols(protocols)
+    with authority.cert_pem.tempfile() as ca_file:
+        async with serving(talk, tls) as url:
+            async with client_for("offered", ca_file=ca_file) as client:
+                assert (await post(client, url)).status == 204
+            async with client_for("only", ca_file=ca_file) as client:
+                outcome = await post(client, url)
+    assert (outcome.kind, outcome.scope) == ("vendor", "provider")
+    assert "does not speak HTTP/2" in outcome.message
+
+
+def self_signed(folder, name="own", names="IP:127.0.0.1", is_authority="TRUE"):
+    """A server's context, and the file of its certificate."""
+    key, certificate = str(folder / f"{name}.key"), str(folder / f"{name}.crt")
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        "-nodes",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-subj",
+        "/CN=vendor",
+    ]
+    command += ["-addext", f"subjectAltName={names}", "-addext", f"basicConstraints=critical,CA:{is_authority}"]
+    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context, certificate
+
+
+@pytest.mark.parametrize("http2", ["never", "offered"])
+async def test_a_servers_own_certificate_in_the_ca_file_is_trusted_and_each_request_comes_once(tmp_path, http2):
+    tls, ca_file = self_signed(tmp_path)
+    requests = []
+
+    async def talk(reader, writer):
+        requests.append(await reader.readuntil(b"the body"))
+        writer.write(b"HTTP/1.1 204 OK\r\nConnection: close\r\n\r\n")
+
+    async with serving(talk, tls) as url, client_for(http2, ca_file=ca_file) as client:
+        replies = [*await asyncio.gather(post(client, url), post(client, url)), await post(client, url)]
+    assert ([reply.status for reply in replies], len(requests)) == ([204] * 3, 3)
+
+
+async def test_a_self_signed_certificate_that_is_not_in_the_ca_file_or_names_another_host_is_refused(tmp_path):
+    stranger, _ = self_signed(tmp_path)
+    misnamed, ca_file = self_signed(tmp_path, "other", "DNS:other.example")
+    for tls, settings in ((stranger, {}), (stranger, {"ca_file": ca_file}), (misnamed, {"ca_file": ca_file})):
+        async with serving(http1(b"HTTP/1.1 204 OK\r\n\r\n"), tls) as url, client_for(**settings) as client:
+            outcome = await post(client, url)
+        assert (outcome.kind, "certificate" in outcome.message) == ("transient", True)
+
+
+async def test_where_only_http2_will_do_a_self_signed_certificate_gets_a_mend_that_works(tmp_path):
+    def answer(connection, stream, writer):
+        connection.send_headers(stream, [(":status", "200")], end_stream=True)
+
+    results = []
+    for is_authority in ("TRUE", "FALSE"):
+        tls, ca_file = self_signed(tmp_path, is_authority=is_authority)
+        async with serving(http2_server(answer), tls) as url, client_for("only", ca_file=ca_file) as client:
+            results.append(await post(client, url))
+    assert "basicConstraints=critical,CA:FALSE" in results[0].message
+    assert results[1].status == 200

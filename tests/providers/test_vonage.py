@@ -10,7 +10,7 @@ from vonage_http_client import Auth, HttpClient, RateLimitedError
 from vonage_jwt import verify_signature
 from vonage_messages import Messages, Sms
 
-from tests.support.adapters import heard_by, receipts_of, settings_for
+from tests.support.adapters import adapter_for, heard_by, receipts_of, settings_for
 from tests.support.sms import (
     CALLBACK_URL,
     CONFIGS,
@@ -20,7 +20,6 @@ from tests.support.sms import (
     captured,
     confine_requests_to,
     offline_adapter,
-    open_line,
     post,
     sms,
 )
@@ -32,12 +31,6 @@ CONFIG = CONFIGS["vonage"]
 DIGITS = PHONE.removeprefix("+")
 STATUS = {"channel": "sms", "message_uuid": "m1", "client_ref": "tok_1", "status": "delivered"}
 HOUR = 3600
-
-
-@pytest.fixture
-async def line(clock):
-    async with open_line("vonage", clock) as line:
-        yield line
 
 
 def sdk(config, base_url):
@@ -208,3 +201,18 @@ def test_a_status_and_its_error_decide_the_receipt(clock, fields, receipts):
     found = receipts_of(offline_adapter(CONFIG, clock), signed(clock, STATUS | fields))
 
     assert [(receipt.kind, receipt.fault) for receipt in found] == receipts
+
+
+@pytest.mark.parametrize(("suffix", "kind"), [("", "accepted"), ("x", "vendor")])
+async def test_an_api_key_and_secret_serve_in_place_of_an_application(line, clock, suffix, kind):
+    account = {"api_key": line.twin.api_key, "api_secret": line.twin.api_secret + suffix}
+    async with adapter_for(line.twin, clock, application_id=None, private_key=None, **account) as adapter:
+        assert (await adapter.send(sms(clock))).kind == kind
+        assert adapter.headers()["authorization"] == Auth(**account).create_basic_auth_string()
+
+
+@pytest.mark.parametrize("given", ["", "api_key", "application_id", "api_key api_secret application_id private_key"])
+def test_exactly_one_whole_pair_of_credentials_is_needed(given):
+    known = CONFIG | {"api_key": "k", "api_secret": "s"}
+    with pytest.raises(msgspec.ValidationError, match="or `api_key` and `api_secret`"):
+        settings_for({name: known[name] for name in ("type", "from", *given.split())})

@@ -67,7 +67,7 @@ def client(stack):
 
 async def failure(client, url, headers=None):
     with pytest.raises(NoReply) as caught:
-        await client.post(url, headers or {}, b"{}")
+        await client.request("POST", url, headers or {}, b"{}")
     assert "hush" not in caught.value.outcome.message
     return caught.value.outcome
 
@@ -103,7 +103,7 @@ async def test_a_name_is_reached_at_its_allowed_address_and_cookies_are_not_retu
     guarded = client()
 
     for _ in range(2):
-        await guarded.post(f"http://localhost:{server.port}/", {}, b"{}")
+        await guarded.request("POST", f"http://localhost:{server.port}/", {}, b"{}")
 
     assert (server.connections, len(server.requests)) == (1, 2)
     assert "Cookie" not in server.requests[1][0]
@@ -114,7 +114,7 @@ async def test_proxy_variables_are_ignored(serve, client, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
     monkeypatch.setenv("no_proxy", "")
 
-    await client().post(server.url, {}, b"{}")
+    await client().request("POST", server.url, {}, b"{}")
 
     assert (server.connections, proxy.connections) == (1, 0)
 
@@ -122,7 +122,7 @@ async def test_proxy_variables_are_ignored(serve, client, monkeypatch):
 async def test_a_huge_reply_is_read_to_the_cap_and_its_connection_dropped(serve, client):
     server = await serve(b"HTTP/1.1 500 Oops\r\nContent-Length: 99999999999\r\n\r\n" + b"x" * 4 * REPLY_LIMIT)
 
-    reply = await client().post(server.url, {}, b"{}")
+    reply = await client().request("POST", server.url, {}, b"{}")
 
     assert (reply.status, len(reply.body)) == (500, REPLY_LIMIT)
     await server.closed.wait()
@@ -133,14 +133,14 @@ async def test_a_compressed_reply_is_not_unpacked(serve, client):
     head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(packed)
     server = await serve(head + packed)
 
-    assert (await client().post(server.url, {}, b"{}")).body == packed
+    assert (await client().request("POST", server.url, {}, b"{}")).body == packed
 
 
 @pytest.mark.parametrize("hang_up", [True, False])
 async def test_the_status_stands_when_the_body_never_ends(serve, client, hang_up):
     server = await serve(OK[:-1], hang_up=hang_up)
 
-    assert (await client(timeout="300ms").post(server.url, {}, b"{}")).status == 200
+    assert (await client(timeout="300ms").request("POST", server.url, {}, b"{}")).status == 200
 
 
 @pytest.mark.parametrize("reply", [b"", b"220 mail ready\r\n\r\n", b"HTTP/1.1 200 OK\r\nX: " + b"y" * 20_000])
@@ -164,7 +164,7 @@ async def test_a_certificate_is_trusted_only_through_ca_file(serve, client):
         server = await serve(tls=surroundings.server_tls())
 
         outcome = await failure(client(), server.url)
-        reply = await client(ca_file=surroundings.ca_file).post(server.url, {}, b"{}")
+        reply = await client(ca_file=surroundings.ca_file).request("POST", server.url, {}, b"{}")
 
     assert (outcome.kind, reply.status, len(server.requests)) == ("transient", 200, 1)
     assert "certificate" in outcome.message
@@ -183,7 +183,7 @@ async def test_idle_connections_do_not_pile_up_across_many_hosts(serve, client):
     guarded = client(concurrency="3")
 
     for server in servers:
-        assert (await guarded.post(server.url, {}, b"{}")).body == b"ok"
+        assert (await guarded.request("POST", server.url, {}, b"{}")).body == b"ok"
 
     for server in servers[3:]:
         await server.closed.wait()

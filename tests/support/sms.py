@@ -92,7 +92,7 @@ class Wire:
     def vendor_client(self, settings):
         return self
 
-    async def post(self, url, headers, body):
+    async def request(self, method, url, headers, body):
         self.url, self.headers, self.body = url, headers, body
         return self.reply
 

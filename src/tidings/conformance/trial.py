@@ -76,13 +76,9 @@ class Trial:
 
 @asynccontextmanager
 async def running(twin: type[Vendor]) -> AsyncIterator[Vendor]:
-    async with open_sandbox(["webhook"]) as lenders:  # For its clock and certificate authority.
-        vendor = twin(lenders["webhook"].surroundings)
-        await vendor.start()
-        try:
-            yield vendor
-        finally:
-            await vendor.stop()
+    async with open_sandbox([twin]) as vendors:
+        [vendor] = vendors.values()
+        yield vendor
 
 
 @asynccontextmanager

@@ -120,7 +120,7 @@ class Adapter(Provider[Settings]):
 
     def __init__(self, settings: Settings, transport: Transport, clock: Clock) -> None:
         super().__init__(settings, transport, clock)
-        self._client = transport.vendor_client(settings, http2=True)
+        self._client = transport.vendor_client(settings, http2="only")
         self._url = f"{(settings.base_url or HOSTS[settings.environment]).rstrip('/')}/3/device/"
         self._token = ProviderToken(settings, clock)
         self._recent: deque[str | None] = deque(maxlen=RECENT_REPLIES)  # Each a bad token, or None.
@@ -140,7 +140,7 @@ class Adapter(Provider[Settings]):
             **delivery.overrides.get("headers", {}),
         }
         try:
-            reply = await self._client.post(self._url + delivery.address, headers, body)
+            reply = await self._client.request("POST", self._url + delivery.address, headers, body)
         except NoReply as no_reply:
             return no_reply.outcome
         if reply.status != 200:

@@ -7,7 +7,6 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib.util import find_spec
 
 from tidings.config.provider import Count, ProviderSettings
 from tidings.model.clock import Clock
@@ -17,6 +16,7 @@ from tidings.model.errors import Refusal
 from tidings.model.outcome import Outcome, refused
 from tidings.providers.kit.adapter import Provider
 from tidings.providers.kit.api_provider import status_fault
+from tidings.providers.kit.extras import require_extra
 from tidings.providers.kit.http import Reply
 from tidings.providers.kit.transport import Transport
 
@@ -31,8 +31,7 @@ class Settings(ProviderSettings, tag="apprise", kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if find_spec("apprise") is None:
-            raise Refusal("type", 'needs the extra `chat`; run `pip install ".[chat]"`')
+        require_extra("chat", "apprise")
         from tidings.providers.kit.apprise_target import check_url
 
         check_url(self.url)

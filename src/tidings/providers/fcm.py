@@ -133,7 +133,8 @@ class Adapter(Provider[Settings]):
         super().__init__(settings, transport, clock)
         account = read_service_account(settings.service_account)
         self._url = f"{(settings.base_url or HOST).rstrip('/')}/v1/projects/{account.project_id}/messages:send"
-        self._client = transport.vendor_client(settings, http2=True)
+        # Google is known to speak HTTP/2, which spares a first burst one handshake for each push.
+        self._client = transport.vendor_client(settings, http2="offered" if settings.base_url else "only")
         # A send may have to wait for an exchange first, so that has a shorter timeout.
         exchange = msgspec.structs.replace(settings, timeout=Duration(settings.timeout / 2))
         self._token = AccessToken(account, SCOPE, transport.vendor_client(exchange), clock)
@@ -147,7 +148,7 @@ class Adapter(Provider[Settings]):
         try:
             authorization = await self._token.header()
             headers = {"authorization": authorization, "content-type": "application/json"}
-            reply = await self._client.post(self._url, headers, msgspec.json.encode({"message": message}))
+            reply = await self._client.request("POST", self._url, headers, msgspec.json.encode({"message": message}))
         except NoReply as no_reply:
             return no_reply.outcome
         if reply.status != 200:

@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from functools import cached_property
-from typing import Any, Literal, cast
+from typing import Any, Literal
 from urllib.parse import quote
 
 from msgspec.structs import asdict
@@ -27,13 +27,10 @@ from tidings.model.sms import is_gsm
 from tidings.model.words import Channel
 from tidings.providers.kit.adapter import Provider
 from tidings.providers.kit.credentials import basic_auth, require_text, require_user_name
-from tidings.providers.kit.guarded_client import GuardedClient
-from tidings.providers.kit.http import NoReply
+from tidings.providers.kit.http import ANY_NETWORK, NoReply
 from tidings.providers.kit.reply_mapping import SECRET_PARAMETER, ReceiptMapping, ReplyMapping
 from tidings.providers.kit.request_template import RequestTemplate
 from tidings.providers.kit.transport import Transport
-
-ANY_NETWORK = ("0.0.0.0/0", "::/0")  # The operator chose the host, and no template can change it.
 
 # What a request is tried with when the config is checked. Every field is filled, so that none is refused for a blank.
 SAMPLES: dict[str, tuple[str, Content]] = {
@@ -132,7 +129,7 @@ class Adapter(Provider[Settings]):
 
     def __init__(self, settings: Settings, transport: Transport, clock: Clock) -> None:
         super().__init__(settings, transport, clock)
-        self._client = cast(GuardedClient, transport.guarded_client(settings, ANY_NETWORK))  # It has every method.
+        self._client = transport.guarded_client(settings, ANY_NETWORK)  # No template can change the host.
         self._template = settings.request_template
         self._login = (
             {"authorization": basic_auth(settings.username, settings.password or "")} if settings.username else {}

@@ -75,14 +75,18 @@ class Settings(sms.SmsSettings, tag="messagebird", kw_only=True, frozen=True):
     }
 
     access_key: str
-    signing_key: str
     from_: str = field(name="from")
+    signing_key: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_text({"access_key": self.access_key, "signing_key": self.signing_key, "from": self.from_})
         if not self.access_key.isascii():
             raise Refusal("access_key", "must be ASCII, since it is sent in a header")
+
+    @property
+    def can_report(self) -> bool:
+        return self.signing_key is not None
 
 
 class Claims(Struct):
@@ -128,7 +132,7 @@ class Adapter(sms.SmsProvider[Settings]):
     def read_reply(self, reply: Reply) -> Outcome:
         fields = reply.json()
         if 200 <= reply.status < 300:
-            return acceptance(reply, fields.get("id"))
+            return acceptance(reply, fields.get("id"), sure_status=201)
         error = first_of(fields.get("errors"))
         if not isinstance(error, dict):
             return self.failure(reply, None)
@@ -140,8 +144,8 @@ class Adapter(sms.SmsProvider[Settings]):
         return self.failure(reply, error.get("description"), code, fault, route_only=route_only)
 
     def is_signed(self, callback: Callback) -> bool:
-        token = callback.headers.get("messagebird-signature-jwt", "")
-        if (claims := signed_claims(token, self.settings.signing_key, ALGORITHMS, Claims)) is None:
+        token, key = callback.headers.get("messagebird-signature-jwt", ""), self.settings.signing_key
+        if key is None or (claims := signed_claims(token, key, ALGORITHMS, Claims)) is None:
             return False
         payload_hash = hashlib.sha256(callback.body).hexdigest() if callback.body else None
         return (

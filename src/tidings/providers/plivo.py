@@ -110,7 +110,7 @@ class Adapter(sms.SmsProvider[Settings]):
     def read_reply(self, reply: Reply) -> Outcome:
         fields = reply.json()
         if 200 <= reply.status < 300:
-            return acceptance(reply, first_of(fields.get("message_uuid")))
+            return acceptance(reply, first_of(fields.get("message_uuid")), sure_status=202)
         # A 403 that is not in Plivo's own shape comes from something in front of it, and stops everything.
         route_only = reply.status == COUNTRY_NOT_PERMITTED and "error" in fields
         return self.failure(reply, fields.get("error"), route_only=route_only)

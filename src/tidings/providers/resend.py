@@ -15,7 +15,6 @@ from tidings.model.outcome import Fault, Outcome, Receipt, ReceiptKind
 from tidings.providers.kit import email_api
 from tidings.providers.kit import email_events as events
 from tidings.providers.kit.api_provider import acceptance, code_text
-from tidings.providers.kit.credentials import require_text
 from tidings.providers.kit.email_events import text_at
 from tidings.providers.kit.http import Reply
 from tidings.providers.kit.mime import media_type, one_line
@@ -43,15 +42,13 @@ KINDS: dict[str, ReceiptKind] = {
 }
 
 
-class Settings(email_api.EmailSettings, tag="resend", kw_only=True, frozen=True):
+class Settings(email_api.BearerSettings, tag="resend", kw_only=True, frozen=True):
     drops_repeats = True
 
-    api_key: str
     signing_secret: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_text({"api_key": self.api_key})
         self.signing_key()
 
     @property
@@ -67,14 +64,13 @@ class Settings(email_api.EmailSettings, tag="resend", kw_only=True, frozen=True)
         raise Refusal("signing_secret", "expected the webhook's secret, which starts with whsec_")
 
 
-class Adapter(email_api.EmailProvider[Settings]):
+class Adapter(email_api.BearerProvider[Settings]):
     settings_class = Settings
+    default_base_url, path = BASE_URL, "/emails"
     size_limit = 40_000_000
 
     def __init__(self, settings: Settings, transport: Transport, clock: Clock) -> None:
         super().__init__(settings, transport, clock)
-        self._url = f"{(settings.base_url or BASE_URL).rstrip('/')}/emails"
-        self._headers = {"authorization": f"Bearer {settings.api_key}", "content-type": "application/json"}
         self._signing_key = settings.signing_key()
 
     def write_request(self, delivery: Delivery[EmailContent]) -> bytes:

@@ -19,7 +19,6 @@ from tidings.model.outcome import Outcome, Receipt, ReceiptKind
 from tidings.providers.kit import email_api
 from tidings.providers.kit import email_events as events
 from tidings.providers.kit.api_provider import acceptance
-from tidings.providers.kit.credentials import require_text
 from tidings.providers.kit.email_api import filled
 from tidings.providers.kit.email_events import text_at
 from tidings.providers.kit.http import Reply
@@ -42,7 +41,7 @@ DEAD_ADDRESS = ("Bounced Address", "Invalid")
 OPTED_OUT = ("Spam Reporting Address", "Unsubscribed Address")
 
 
-class Settings(email_api.EmailSettings, tag="sendgrid", kw_only=True, frozen=True):
+class Settings(email_api.BearerSettings, tag="sendgrid", kw_only=True, frozen=True):
     overridable = {
         "categories": Annotated[list[Annotated[str, Meta(max_length=255)]], Meta(max_length=10)],
         "ip_pool_name": Annotated[str, Meta(min_length=2, max_length=64)],
@@ -52,12 +51,10 @@ class Settings(email_api.EmailSettings, tag="sendgrid", kw_only=True, frozen=Tru
         },
     }
 
-    api_key: str
     verification_key: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_text({"api_key": self.api_key})
         self.public_key()
 
     @property
@@ -73,14 +70,13 @@ class Settings(email_api.EmailSettings, tag="sendgrid", kw_only=True, frozen=Tru
         raise Refusal("verification_key", "expected the Signed Event Webhook's key, in base64 as SendGrid shows it")
 
 
-class Adapter(email_api.EmailProvider[Settings]):
+class Adapter(email_api.BearerProvider[Settings]):
     settings_class = Settings
+    default_base_url, path = BASE_URL, "/v3/mail/send"
     size_limit = 30_000_000
 
     def __init__(self, settings: Settings, transport: Transport, clock: Clock) -> None:
         super().__init__(settings, transport, clock)
-        self._url = f"{(settings.base_url or BASE_URL).rstrip('/')}/v3/mail/send"
-        self._headers = {"authorization": f"Bearer {settings.api_key}", "content-type": "application/json"}
         self._public_key = settings.public_key()
 
     def write_request(self, delivery: Delivery[EmailContent]) -> bytes:
@@ -103,12 +99,9 @@ class Adapter(email_api.EmailProvider[Settings]):
         }
         return msgspec.json.encode(filled(fields))
 
-    async def submit(self, body: bytes, delivery: Delivery[EmailContent]) -> Outcome:
-        return await self.post(self._url, self._headers, body)
-
     def read_reply(self, reply: Reply) -> Outcome:
         if 200 <= reply.status < 300:
-            return acceptance(reply, reply.headers.get("x-message-id"))
+            return acceptance(reply, reply.headers.get("x-message-id"), sure_status=202)
         error = events.at(reply.json(), "errors", 0)
         field, fault = text_at(error, "field") or None, email_api.unlisted_fault(reply.status)
         outcome = self.failure(reply, events.at(error, "message"), field, fault)

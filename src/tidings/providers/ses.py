@@ -1,7 +1,6 @@
 """Email through Amazon SES v2, as whole MIME. Its events come through an SNS topic."""
 
 import re
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import msgspec
@@ -18,6 +17,7 @@ from tidings.providers.kit import email_events as events
 from tidings.providers.kit.api_provider import acceptance
 from tidings.providers.kit.credentials import require_text
 from tidings.providers.kit.email_events import list_at, text_at
+from tidings.providers.kit.extras import require_extra
 from tidings.providers.kit.http import NoReply, Reply
 from tidings.providers.kit.mime import build_message
 from tidings.providers.kit.transport import Transport
@@ -61,8 +61,7 @@ class Settings(email_api.EmailSettings, tag="ses", kw_only=True, frozen=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if find_spec("botocore") is None:
-            raise Refusal("type", '`ses` needs an optional extra; install it with: pip install ".[ses]"')
+        require_extra("ses", "botocore")
         if not re.fullmatch(sns.REGION, self.region):
             raise Refusal("region", "expected an AWS region such as eu-west-1")
         key = {"access_key_id": self.access_key_id, "secret_access_key": self.secret_access_key}

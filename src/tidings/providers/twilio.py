@@ -2,10 +2,10 @@
 
 import json
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlencode, urlsplit
 
-from msgspec import field
+from msgspec import Meta, field
 
 from tidings.model.clock import Clock
 from tidings.model.content import SmsContent, VoiceContent, WhatsAppContent
@@ -51,6 +51,7 @@ class Settings(ApiSettings, tag="twilio", kw_only=True, frozen=True):
         "ProvideFeedback": bool,
         "ShortenUrls": bool,
         "SmartEncoded": bool,
+        "ValidityPeriod": Annotated[int, Meta(ge=1)],
     }
 
     account_sid: str
@@ -243,15 +244,16 @@ def message_fields(delivery: Delivery[Any], validity: int) -> dict[str, Any]:
     fields = {
         name: str(value).lower() if isinstance(value, bool) else value for name, value in delivery.overrides.items()
     }
-    fields["ValidityPeriod"] = validity
+    fields["ValidityPeriod"] = min(validity, fields.get("ValidityPeriod", validity))
     if delivery.callback_url:
         fields["StatusCallback"] = delivery.callback_url + CALLBACK_RETRIES
     return fields
 
 
 def spellings(url: str) -> list[str]:
-    """The URL without and with its port: Twilio may sign either, and never signs credentials."""
+    """The URL without and with its port, and our fragment. Twilio never signs credentials."""
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2].removesuffix(f":{parts.port}")
     port = parts.port or (443 if parts.scheme == "https" else 80)
-    return [url.replace(parts.netloc, netloc, 1) for netloc in (host, f"{host}:{port}")]
+    urls = [url.replace(parts.netloc, netloc, 1) for netloc in (host, f"{host}:{port}")]
+    return urls + [each + CALLBACK_RETRIES for each in urls]

@@ -19,7 +19,7 @@ from tidings.model.outcome import Outcome, Receipt, ReceiptKind
 from tidings.model.units import SECONDS
 from tidings.providers.kit import sms
 from tidings.providers.kit.api_provider import acceptance, code_text
-from tidings.providers.kit.credentials import require_text
+from tidings.providers.kit.credentials import basic_auth, require_text, require_user_name
 from tidings.providers.kit.http import Reply
 from tidings.providers.kit.phone import START_WORDS, choices_in, classed, failure_receipt, full_number
 from tidings.providers.kit.push import read_private_key
@@ -60,23 +60,33 @@ FAILED = ("rejected", "undeliverable")
 class Settings(sms.SmsSettings, tag="vonage", kw_only=True, frozen=True):
     overridable = {"sms": {"content_id": str, "encoding_type": Literal["auto", "text", "unicode"], "entity_id": str}}
 
-    application_id: str
-    private_key: str
+    application_id: str | None = None
+    private_key: str | None = None
+    api_key: str | None = None
+    api_secret: str | None = None
     from_: str = field(name="from")
     signature_secret: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_text(
-            {"application_id": self.application_id, "from": self.from_, "signature_secret": self.signature_secret}
-        )
+        require_user_name(api_key=self.api_key)
+        require_text({"application_id": self.application_id, "api_secret": self.api_secret})
+        require_text({"from": self.from_, "signature_secret": self.signature_secret})
+        application = {"application_id": self.application_id, "private_key": self.private_key}
+        account = {"api_key": self.api_key, "api_secret": self.api_secret}
+        chosen, other = (account, application) if any(account.values()) else (application, account)
+        for name, value in (chosen | other).items():
+            if (value is None) == (name in chosen):
+                raise Refusal(name, "give either `application_id` and `private_key`, or `api_key` and `api_secret`")
         self.signing_key()
 
     @property
     def can_report(self) -> bool:
         return self.signature_secret is not None
 
-    def signing_key(self) -> RSAPrivateKey:
+    def signing_key(self) -> RSAPrivateKey | None:
+        if self.private_key is None:
+            return None
         key = read_private_key(self.private_key)
         if not isinstance(key, RSAPrivateKey):
             raise Refusal("private_key", "expected the application's RSA key in PEM form, as in `{file: private.key}`")
@@ -118,10 +128,12 @@ class Adapter(sms.SmsProvider[Settings]):
         self._sender = (full_number(settings.from_) or settings.from_).removeprefix("+")
         self._key = settings.signing_key()
         self._issued_at = -math.inf
+        if settings.api_key and settings.api_secret:
+            self._headers["authorization"] = basic_auth(settings.api_key, settings.api_secret)
 
     def headers(self) -> Mapping[str, str]:
         now = int(self.clock.now())
-        if not 0 <= now - self._issued_at < TOKEN_USE:
+        if self._key and not 0 <= now - self._issued_at < TOKEN_USE:
             claims = {
                 "application_id": self.settings.application_id,
                 "iat": now,
@@ -152,7 +164,7 @@ class Adapter(sms.SmsProvider[Settings]):
     def read_reply(self, reply: Reply) -> Outcome:
         fields = reply.json()
         if 200 <= reply.status < 300:
-            return acceptance(reply, fields.get("message_uuid"))
+            return acceptance(reply, fields.get("message_uuid"), sure_status=202)
         code, message = code_in_type(fields), fields.get("detail") or fields.get("title")
         fault = FAULTS.get(code) if reply.status == CODE_DECIDES else None
         return self.failure(reply, message, code, fault, route_only=code in ROUTE_FAULTS)

@@ -3,12 +3,10 @@
 import hmac
 import re
 from base64 import b64decode, b64encode
-from ipaddress import ip_network
 from typing import ClassVar
 
 import msgspec
 
-from tidings.config.provider import Count, HttpSettings
 from tidings.model.clock import Clock
 from tidings.model.content import WebhookContent
 from tidings.model.delivery import Delivery
@@ -17,6 +15,7 @@ from tidings.model.outcome import Fault, Outcome, refused
 from tidings.model.units import Duration
 from tidings.model.words import Channel
 from tidings.providers.kit.adapter import Provider
+from tidings.providers.kit.guarded_settings import GuardedSettings
 from tidings.providers.kit.http import NoReply, Reply
 from tidings.providers.kit.transport import Transport
 
@@ -34,27 +33,17 @@ FINAL_FAULTS: dict[int, Fault] = {
 KEPT_TEXT = 200
 
 
-class Settings(HttpSettings, tag="webhook", kw_only=True, frozen=True):
+class Settings(GuardedSettings, tag="webhook", kw_only=True, frozen=True):
     channels: ClassVar[tuple[Channel, ...]] = ("webhook",)
     drops_repeats: ClassVar[bool] = True
-    per_endpoint: ClassVar[bool] = True
     default_later: ClassVar[tuple[float, ...]] = tuple(
         map(Duration.parse, ("30s", "5m", "30m", "2h", "5h", "10h", "14h", "20h", "24h"))
     )
 
-    concurrency: Count = 1024  # For all endpoints together.
-    allow_networks: tuple[str, ...] = ()
     retry_statuses: tuple[int | str, ...] = (404, 408, 409, 425, 429, "5xx")
 
     def __post_init__(self) -> None:
-        if self.base_url is not None:
-            raise Refusal("base_url", "a webhook goes to its endpoint's own URL; remove this")
         super().__post_init__()
-        for network in self.allow_networks:
-            try:
-                ip_network(network)
-            except ValueError as error:
-                raise Refusal("allow_networks", f"{error}; write it like 10.0.0.0/8") from error
         for status in map(str, self.retry_statuses):
             if not re.fullmatch("[345]([0-9][0-9]|xx)", status):
                 raise Refusal("retry_statuses", f"`{status}` is not 300 to 599, or a class such as 5xx")
@@ -86,7 +75,7 @@ class Adapter(Provider[Settings]):
             "webhook-signature": " ".join([signature(secret, signed) for secret in delivery.secrets]),
         }
         try:
-            reply = await self._client.post(delivery.address, headers, body)
+            reply = await self._client.request("POST", delivery.address, headers, body)
         except NoReply as failure:
             return msgspec.structs.replace(failure.outcome, scope="endpoint")
         if 200 <= reply.status < 300:

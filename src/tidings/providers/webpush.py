@@ -116,7 +116,7 @@ class Adapter(Provider[Settings]):
             **delivery.overrides.get("headers", {}),
         }
         try:
-            reply = await self._client.post(delivery.address, headers, body)
+            reply = await self._client.request("POST", delivery.address, headers, body)
         except NoReply as no_reply:
             return msgspec.structs.replace(no_reply.outcome, scope="endpoint")
         if not 200 <= reply.status < 300:

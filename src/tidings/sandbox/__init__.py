@@ -17,9 +17,12 @@ VENDOR_TYPES = tuple(module.name for module in pkgutil.iter_modules(vendors.__pa
 
 @asynccontextmanager
 async def open_sandbox(
-    types: Iterable[str] = VENDOR_TYPES, now: Callable[[], float] = time.time
+    twins: Iterable[str | type[Vendor]] = VENDOR_TYPES, now: Callable[[], float] = time.time
 ) -> AsyncIterator[dict[str, Vendor]]:
-    """Run a vendor for each provider type, on loopback, under a throwaway certificate authority."""
+    """Run each twin on loopback, under a throwaway certificate authority.
+
+    A twin is given by its provider type or as a class, and is found under its module's name.
+    """
     authority = trustme.CA()
     certificate = authority.issue_cert(LOOPBACK, "localhost")
 
@@ -31,8 +34,10 @@ async def open_sandbox(
     async with AsyncExitStack() as stack:
         surroundings = Surroundings(now, server_tls, stack.enter_context(authority.cert_pem.tempfile()))
         running: dict[str, Vendor] = {}
-        for name in types:
-            running[name] = importlib.import_module(f"{vendors.__name__}.{name}").Twin(surroundings)
+        for given in twins:
+            twin = importlib.import_module(f"{vendors.__name__}.{given}").Twin if isinstance(given, str) else given
+            name = twin.__module__.rpartition(".")[2]
+            running[name] = twin(surroundings)
             await running[name].start()
             stack.push_async_callback(running[name].stop)
         yield running

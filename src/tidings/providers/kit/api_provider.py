@@ -36,7 +36,7 @@ class ApiProvider(Provider[S]):
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Outcome:
         try:
-            reply = await self._client.post(url, headers, body)
+            reply = await self._client.request("POST", url, headers, body)
         except NoReply as error:
             return error.outcome
         return self.read_reply(reply)
@@ -65,10 +65,15 @@ class ApiProvider(Provider[S]):
         await self._client.close()
 
 
-def acceptance(reply: Reply, vendor_id: object) -> Outcome:
-    """The outcome of a 2xx reply. Its text is left out, since it repeats the message."""
+def acceptance(reply: Reply, vendor_id: object, *, sure_status: int | None = None) -> Outcome:
+    """The outcome of a 2xx reply. Its text is left out, since it repeats the message.
+
+    With `sure_status`, the vendor's own status for a message that it has taken, no id is needed.
+    """
     if isinstance(vendor_id, str) and vendor_id:
         return Outcome("accepted", status=reply.status, vendor_id=vendor_id)
+    if reply.status == sure_status and not reply.body.lstrip().startswith(b"<"):  # A firewall's page may be a 202.
+        return Outcome("accepted", status=reply.status)
     return Outcome("unknown", status=reply.status, message="the reply holds no message id")
 
 

@@ -1,6 +1,5 @@
 """What the adapters of email APIs share: the checks before a send, and the parts of a message."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar, TypeVar
@@ -9,19 +8,17 @@ from msgspec import field
 from msgspec.structs import replace
 
 from tidings.model.clock import Clock
-from tidings.model.content import EmailContent
+from tidings.model.content import RELAY_HEADERS, EmailContent
 from tidings.model.delivery import Delivery
 from tidings.model.errors import Refusal
 from tidings.model.outcome import Fault, Outcome, refused
 from tidings.providers.kit.api_provider import ApiProvider, ApiSettings, status_fault
+from tidings.providers.kit.credentials import require_text
 from tidings.providers.kit.mime import CRLF, Mailbox, extra_headers, header_value, mailbox
 from tidings.providers.kit.transport import Transport
 
 TOKEN_TAG = "tidings_token"  # The name under which a vendor keeps a call's token, and returns it in events.
 GATEWAY_FAILURES = (502, 504)
-
-# Vendors read these as orders, which could change the recipient, the account or the token.
-_VENDORS_HEADERS = re.compile(r"(?i)x-smtpapi|x-(ses|pm|mailgun)-.*")
 
 
 class EmailSettings(ApiSettings, kw_only=True, frozen=True):
@@ -70,9 +67,35 @@ class EmailProvider(ApiProvider[S]):
         return await self.submit(body, delivery)
 
 
+class BearerSettings(EmailSettings, kw_only=True, frozen=True):
+    api_key: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_text({"api_key": self.api_key})
+
+
+B = TypeVar("B", bound=BearerSettings)
+
+
+class BearerProvider(EmailProvider[B]):
+    """A vendor that takes JSON, with its key as a bearer token."""
+
+    default_base_url: ClassVar[str]
+    path: ClassVar[str]
+
+    def __init__(self, settings: B, transport: Transport, clock: Clock) -> None:
+        super().__init__(settings, transport, clock)
+        self._url = (settings.base_url or self.default_base_url).rstrip("/") + self.path
+        self._headers = {"authorization": f"Bearer {settings.api_key}", "content-type": "application/json"}
+
+    async def submit(self, body: bytes, delivery: Delivery[EmailContent]) -> Outcome:
+        return await self.post(self._url, self._headers, body)
+
+
 def _without_vendors_headers(delivery: Delivery[EmailContent]) -> Delivery[EmailContent]:
     headers = delivery.content.headers
-    kept = {name: value for name, value in headers.items() if not _VENDORS_HEADERS.fullmatch(name)}
+    kept = {name: value for name, value in headers.items() if not RELAY_HEADERS.fullmatch(name)}
     return delivery if len(kept) == len(headers) else replace(delivery, content=replace(delivery.content, headers=kept))
 
 

@@ -114,7 +114,7 @@ class AccessToken:
         asked_at = self._clock.now()
         form = urlencode({"grant_type": GRANT_TYPE, "assertion": self._assertion(int(asked_at))})
         try:
-            reply = await self._client.post(self._account.token_uri, FORM, form.encode())
+            reply = await self._client.request("POST", self._account.token_uri, FORM, form.encode())
             grant = msgspec.convert(reply.json(), Grant, strict=False)
         except NoReply as no_reply:
             message = f"no access token: {no_reply.outcome.message}"

@@ -63,9 +63,6 @@ class GuardedClient:
             trust_env=False,
         )
 
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
-        return await self.request("POST", url, headers, body)
-
     async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
         middlewares = () if method == "POST" else (only_once,)
         try:

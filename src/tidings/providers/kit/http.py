@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +11,9 @@ from tidings.model.outcome import MESSAGE_LIMIT, Outcome
 
 REPLY_LIMIT = 64 * 1024
 USER_AGENT = "Tidings"
+ANY_NETWORK = ("0.0.0.0/0", "::/0")  # For the guarded client, where the operator chose the host.
+
+Http2 = Literal["never", "offered", "only"]  # It is offered by ALPN, so plain HTTP stays with HTTP/1.1.
 
 
 class Reply(Struct):
@@ -47,12 +50,7 @@ class NoReply(Exception):
 
 
 class HttpClient(Protocol):
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+    async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
         """Send once, following no redirect. Raises `NoReply`."""
 
     async def close(self) -> None: ...
-
-
-class VendorHttpClient(HttpClient, Protocol):
-    async def get(self, url: str) -> Reply:
-        """Fetch once, following no redirect. Raises `NoReply`."""

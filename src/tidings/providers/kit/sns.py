@@ -15,7 +15,7 @@ from msgspec import Struct, field
 from tidings.model.clock import Clock
 from tidings.model.errors import Forbidden, Unavailable
 from tidings.providers.kit.email_events import bad_signature, parsed, require_fresh
-from tidings.providers.kit.http import NoReply, VendorHttpClient
+from tidings.providers.kit.http import HttpClient, NoReply
 
 REGION = "[a-z]{2}(?:-[a-z]+)+-[0-9]+"
 TOPIC_ARN = re.compile(rf"arn:aws(?:-us-gov)?:sns:({REGION}):[0-9]{{12}}:[\w-]{{1,256}}", re.ASCII)
@@ -54,7 +54,7 @@ class Envelope(Struct, rename="pascal"):
 
 
 class Topic:
-    def __init__(self, arn: str, base_url: str | None, client: VendorHttpClient, clock: Clock) -> None:
+    def __init__(self, arn: str, base_url: str | None, client: HttpClient, clock: Clock) -> None:
         self._arn = arn
         # AWS's own pattern for this host also fits names that any customer can have, such as a bucket's.
         self._origin = f"https://sns.{arn.split(':')[3]}.amazonaws.com"
@@ -106,7 +106,7 @@ class Topic:
 
     async def _fetch(self, path: str) -> bytes:
         try:
-            reply = await self._client.get(self._base_url + path)
+            reply = await self._client.request("GET", self._base_url + path, {}, None)
         except NoReply as error:
             raise Unavailable("SNS did not answer") from error
         if reply.status == 429 or reply.status >= 500:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from tidings.config.provider import HttpSettings
-from tidings.providers.kit.http import HttpClient, VendorHttpClient
+from tidings.providers.kit.http import Http2, HttpClient
 
 
 class Transport:
     """The real network. Each client library is imported only when a provider needs it."""
 
-    def vendor_client(self, settings: HttpSettings, *, http2: bool = False) -> VendorHttpClient:
+    def vendor_client(self, settings: HttpSettings, *, http2: Http2 = "never") -> HttpClient:
         """A client for addresses that the operator chose."""
         from tidings.providers.kit.vendor_client import VendorClient
 

@@ -12,7 +12,7 @@ from pyreqwest.response import Response
 
 from tidings.config.provider import HttpSettings
 from tidings.model.outcome import Outcome, refused
-from tidings.providers.kit.http import REPLY_LIMIT, USER_AGENT, NoReply, Reply
+from tidings.providers.kit.http import ANY_NETWORK, REPLY_LIMIT, USER_AGENT, Http2, HttpClient, NoReply, Reply
 
 # pyreqwest raises ConnectError after a request was sent too, so its errors are told apart by their causes.
 NEVER_CONNECTED = "client error (Connect)"
@@ -21,6 +21,15 @@ NEVER_PROCESSED_HTTP2 = (
     "stream error received: refused stream",
     "connection error received:",  # GOAWAY. Only the streams above its last id fail with it.
     "dispatch task is gone",  # It was waiting for a free stream, with its body unsent.
+)
+NO_HTTP2 = (
+    "connection error detected: frame with invalid size",  # `HTTP/1.1 400`, read as the head of a frame.
+    "received fatal alert: NoApplicationProtocol",
+)
+OWN_AUTHORITY = "CaUsedAsEndEntity"  # As `openssl req -x509` makes by default. OpenSSL takes it, and rustls does not.
+OWN_AUTHORITY_MEND = (
+    "the server's certificate is marked CA:TRUE; make it with `-addext basicConstraints=critical,CA:FALSE` "
+    "and a subjectAltName, or have an authority sign it, and put it or its authority in `ca_file`"
 )
 
 # FCM's limit, and the least that RFC 9113 advises. pyreqwest would queue the rest on the one connection.
@@ -59,18 +68,35 @@ class Lane:
     in_flight: int = 0
 
 
+class OwnAuthority(NoReply):
+    """The handshake failed, since the server's certificate is that of an authority."""
+
+
 class VendorClient:
-    def __init__(self, settings: HttpSettings, *, http2: bool) -> None:
+    def __init__(self, settings: HttpSettings, *, http2: Http2) -> None:
         self._settings = settings
         self._http2 = http2
+        self._speaks_http2 = http2 != "never"  # Until a reply shows otherwise.
+        self._has_replied = False
         self._authorities = Path(settings.ca_file).read_bytes() if settings.ca_file else None
         self._lanes = [Lane(self._new_client())]
+        self._openssl_client: HttpClient | None = None
+        self._needs_openssl = False
 
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
-        return await self._send("POST", url, headers, body)
+    async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
+        if not self._needs_openssl:
+            try:
+                return await self._send(method, url, headers, body or b"")
+            except OwnAuthority:
+                if self._http2 == "only" or not self._authorities:
+                    raise
+        # Nothing has been sent yet. This client verifies the server against `ca_file` too.
+        from tidings.providers.kit.guarded_client import GuardedClient
 
-    async def get(self, url: str) -> Reply:
-        return await self._send("GET", url, {}, b"")
+        self._openssl_client = self._openssl_client or GuardedClient(self._settings, ANY_NETWORK)
+        reply = await self._openssl_client.request(method, url, headers, body)
+        self._needs_openssl = True
+        return reply
 
     async def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
         lane = self._free_lane()
@@ -81,20 +107,23 @@ class VendorClient:
         lane.in_flight += 1
         try:
             async with request as response:
+                self._has_replied, self._speaks_http2 = True, response.version == "HTTP/2.0"
                 received = await response.body_reader.read(REPLY_LIMIT)
                 return Reply(response.status, ReplyHeaders(response), bytes(received or b""))
         except RequestError as error:
-            raise NoReply(self._outcome(error)) from error
+            raise self._no_reply(error) from error
         finally:
             lane.in_flight -= 1
 
     async def close(self) -> None:
         for lane in self._lanes:
             await lane.client.close()
+        if self._openssl_client:
+            await self._openssl_client.close()
 
     def _free_lane(self) -> Lane:
         for lane in self._lanes:
-            if not self._http2 or lane.in_flight < STREAMS_PER_CONNECTION:
+            if not self._speaks_http2 or lane.in_flight < STREAMS_PER_CONNECTION:
                 return lane
         self._lanes.append(Lane(self._new_client()))
         return self._lanes[-1]
@@ -108,19 +137,27 @@ class VendorClient:
             builder = builder.add_root_certificate_pem(self._authorities)
         if urlsplit(self._settings.base_url or "").hostname in LOOPBACK_HOSTS:
             builder = builder.no_proxy()
-        if self._http2:
-            builder = builder.http2_prior_knowledge().pool_idle_timeout(HTTP2_IDLE_LIMIT)
+        if self._http2 != "never":
+            builder = builder.http2_prior_knowledge() if self._http2 == "only" else builder.http2(True)
+            builder = builder.pool_idle_timeout(HTTP2_IDLE_LIMIT)
             # A timeout ends only its stream. Without pings, a dead connection would go on taking requests.
             builder = builder.http2_keep_alive_interval(timeout / 2).http2_keep_alive_timeout(timeout)
         return builder.build()
 
-    def _outcome(self, error: RequestError) -> Outcome:
+    def _no_reply(self, error: RequestError) -> NoReply:
         causes = [cause["message"] for cause in error.details["causes"] or []]
+        if NEVER_CONNECTED in causes and any(OWN_AUTHORITY in cause for cause in causes):
+            return OwnAuthority(Outcome("transient", message=OWN_AUTHORITY_MEND))
+        if self._http2 == "only" and not self._has_replied and any(cause in NO_HTTP2 for cause in causes):
+            return NoReply(Outcome("vendor", message="the server does not speak HTTP/2, which this provider needs"))
+        return NoReply(self._outcome(error, causes))
+
+    def _outcome(self, error: RequestError, causes: list[str]) -> Outcome:
         message = causes[-1] if causes else error.message
         timed_out = isinstance(error, TimeoutError)
-        if NEVER_CONNECTED in causes or (HANDED_BACK in causes and not self._http2):
+        if NEVER_CONNECTED in causes or (HANDED_BACK in causes and not self._speaks_http2):
             return Outcome("transient", message=message, timed_out=timed_out)
-        if self._http2 and any(cause.startswith((HANDED_BACK, *NEVER_PROCESSED_HTTP2)) for cause in causes):
+        if any(cause.startswith((HANDED_BACK, *NEVER_PROCESSED_HTTP2)) for cause in causes):
             # Healthy servers shed streams and connections, so this must not count against the breaker.
             return Outcome("transient", message=f"not processed: {message}", scope="destination")
         return Outcome("unknown", message=message, timed_out=timed_out)

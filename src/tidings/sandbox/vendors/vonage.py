@@ -1,5 +1,6 @@
 """Vonage's Messages API for SMS, with its signed callbacks."""
 
+import base64
 import hashlib
 import secrets
 import uuid
@@ -56,6 +57,7 @@ class Twin(PhoneVendor):
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
         self.application_id = str(uuid.uuid4())
+        self.api_key, self.api_secret = secrets.token_hex(4), secrets.token_hex(8)
         self.signature_secret = secrets.token_hex(25)
 
     def provider_config(self) -> dict[str, Any]:
@@ -83,6 +85,8 @@ class Twin(PhoneVendor):
 
     def is_authorised(self, request: web.Request) -> bool:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme == "Basic":
+            return token == base64.b64encode(f"{self.api_key}:{self.api_secret}".encode()).decode()
         try:
             claims = msgspec.json.decode(jwt.api_jws.decode(token, account_key().public_key(), ["RS256"]), type=Claims)
         except (jwt.PyJWTError, ValueError):
@@ -125,7 +129,7 @@ class Twin(PhoneVendor):
             "iss": "Vonage",
             "iat": now,
             "jti": str(uuid.uuid4()),
-            "api_key": "sandbox",
+            "api_key": self.api_key,
             "application_id": self.application_id,
             "payload_hash": hashlib.sha256(body).hexdigest(),
         }
