@@ -13,7 +13,7 @@ test: $(INSTALLED)  ## Run the tests, on PostgreSQL too when its server programs
 bench: $(INSTALLED)  ## Race Celery, Taskiq and BullMQ; ARGS=--help lists the options
 	$(BIN)/python -m bench.speed $(ARGS)
 
-drills: $(INSTALLED)  ## Crash, isolation, failover, replay, import and purge against real servers; ARGS=--help lists the options
+drills: $(INSTALLED)  ## Try the promises against real servers, under faults and load; ARGS=--help lists the options
 	$(BIN)/python -m bench.drills $(ARGS)
 
 simulate: $(INSTALLED)  ## Check the promises against random runs on every core; SEEDS=n says how many

@@ -9,14 +9,14 @@ from typing import Annotated, Literal, get_args
 from cyclopts import App, Parameter
 from cyclopts.types import PositiveInt
 
-from bench.drills import crash, failover, importing, isolation, purge, replay
+from bench.drills import backlog, crash, failover, importing, isolation, purge, replay
 from bench.drills.findings import Findings
 from bench.rig.databases import Database, new_database
 from bench.rig.processes import run
 
 app = App(name="python -m bench.drills", version_flags=())
 
-Drill = Literal["crash", "isolation", "failover", "replay", "import", "purge"]
+Drill = Literal["crash", "isolation", "failover", "replay", "queue", "import", "purge"]
 Trial = Callable[[str], Awaitable[Findings]]
 
 
@@ -39,8 +39,8 @@ def main(
         PostgreSQL is a throwaway cluster.
     size
         Sends for crash (100,000), healthy webhooks for isolation (20,000), sends during the outage for failover
-        (5,000, at 100 a second), dead letters for replay (50,000), recipients for import (1,000,000), old
-        notifications for purge (1,000,000) and the sends of its steady load (300,000).
+        (5,000, at 100 a second), dead letters for replay (50,000), the backlog for queue and recipients for import
+        (1,000,000), old notifications for purge (1,000,000) and the sends of its steady load (300,000).
     stops
         How often crash stops the server.
     rate
@@ -62,6 +62,7 @@ def main(
             name: partial(failover.drill, outage=name, size=size or 5000) for name in get_args(failover.Outage)
         },
         "replay": {"replay": partial(replay.drill, size=size or 50_000, rate=rate)},
+        "queue": {"queue": partial(backlog.drill, size=size or 1_000_000)},
         "import": {"import": partial(importing.drill, size=size or 1_000_000)},
         "purge": {
             "backlog": partial(purge.backlog, size=size or 1_000_000),

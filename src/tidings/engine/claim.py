@@ -16,6 +16,10 @@ from tidings.model.work import Lane
 from tidings.policy.recovery import confirm_limit
 from tidings.store import work
 
+# How much more of a backlog a turn takes than has just joined it. Each call costs the event loop time, and a login
+# code waits behind those that were started together.
+BACKLOG_STEP = 64
+
 
 class Ticket(Struct, gc=False):
     """A call that has been recorded, and holds a slot."""
@@ -62,10 +66,10 @@ class Claimer:
         fresh = ledger.due_by_lane()
         for lane in sorted(stored.keys() | fresh.keys(), key=lambda lane: (lane.rank, stored.get(lane, now), lane)):
             outlets = self._outlets(lane)
-            wanted = min(self._appetite(lane, outlets, now), limit)
+            candidates = fresh.get(lane, [])
+            wanted = min(self._appetite(lane, outlets, now), limit, BACKLOG_STEP + len(candidates))
             if not wanted:
                 continue
-            candidates = fresh.get(lane, [])
             if lane in stored:
                 rows = await work.due(ledger.db, lane, now, wanted)
                 drained = len(rows) < wanted

@@ -32,7 +32,7 @@ from tidings.templates.library import Library
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-TURN_SIZE = 256  # Large enough to share a commit well, and small enough for a login code not to wait.
+TURN_SIZE = 256  # Enough to share a commit well, without holding the event loop for long.
 SHARED_UPKEEP, SOLE_UPKEEP = 0.5, 30  # Seconds between looks at what other nodes may have changed.
 LONGEST_PAUSE = 2
 STORE_WAIT_AT_STOP = 20
