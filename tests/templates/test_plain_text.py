@@ -61,3 +61,9 @@ def test_escaped_text_comes_back_whole(words):
 def test_a_megabyte_of_unclosed_markup_is_read(unit):
     """In quadratic time, each of these would run past the suite's timeout."""
     assert plain_text("<p>Hello</p>" + unit * (2**20 // len(unit))) == "Hello"
+
+
+def test_a_reference_with_thousands_of_digits_is_read():
+    huge, padded = f"&#{'9' * 5000};", f"&#{'0' * 5000}65;"
+
+    assert plain_text(f'{huge}{padded}<img alt="{huge}">') == "\ufffdA \ufffd"

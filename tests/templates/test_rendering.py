@@ -300,3 +300,10 @@ def test_whatsapp_voice_and_chat_get_their_values_as_they_are(channel, part):
     content = library_of({channel: part}).render("t", channel, {"a": "D'Arcy & <Bo>"}).content
 
     assert msgspec.to_builtins(content) == json.loads(json.dumps(part).replace("{{ a }}", "D'Arcy & <Bo>"))
+
+
+def test_text_that_looks_like_the_name_of_a_builtin_is_text():
+    text = "minijinja::functions::builtins::range"
+    library = library_of({"sms": {"body": "{{ data['q'] }} {{ range }}"}})
+
+    assert library.render("t", "sms", {"data": {"q": text}, "range": text}).content.body == f"{text} {text}"

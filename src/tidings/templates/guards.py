@@ -99,7 +99,7 @@ def _variable(tokens: Sequence[Token], start: int, end: int, printed: bool) -> s
     value, name, last = "".join(map(_within, path)), json.dumps(written(path), ensure_ascii=False), path[-1].text
     # Where a key is missing, MiniJinja finds the Python method of that name, such as `items`, or its own function.
     if last == "[" or last in (PYTHON_METHODS if len(path) > 1 else FUNCTIONS):
-        value = f"({value} if {value} is not _builtin else {_UNDEFINED})"
+        value = f"({value} if {value} is string or {value} is not _builtin else {_UNDEFINED})"
     after = text_at(tokens, end)
     first_filter = text_at(tokens, end + 1) if after == "|" else None
     if after == "is" or first_filter in _DEFAULTING:

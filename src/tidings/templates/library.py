@@ -14,6 +14,7 @@ from tidings.templates.captures import BODY, Captures
 from tidings.templates.errors import RenderError
 from tidings.templates.guards import Kind
 from tidings.templates.partials import Partials
+from tidings.templates.places import Places
 from tidings.templates.reader import Reader
 from tidings.templates.renderer import Renderer
 from tidings.templates.shapes import Shapes
@@ -85,23 +86,43 @@ class Library:
         frame, html, text = email.without_body(), None, None
         fields = self._fields(frame, "email", path, variables)
         if key := email.written_in:
-            source = getattr(email, key)
-            kind: Kind = "markdown" if key == "markdown" else self._html_kind(source, is_layout=False)
-            shape = self._renderer.render(source, kind, variables, f"{path}.{key}")
-            if key == "markdown":
-                shape = self.shapes.from_markdown(shape)
+            kind: Kind = "markdown" if key == "markdown" else self._html_kind(getattr(email, key), is_layout=False)
+            layout_kind: Kind = "shape"
             if email.layout is not None:
-                shape = self._laid_out(shape, email.layout, variables)
+                layout_kind = self._html_kind(self._catalog.partials[email.layout], is_layout=True)
+            shape = self._shape(email, key, path, variables, kind, layout_kind)
             mjml = key == "mjml" or (email.layout is not None and _MJML.match(shape) is not None)
             try:
+                if "html" in (kind, layout_kind):
+                    self._check_places(email, key, path, variables)
                 html, text = self.shapes.finish(shape, self._renderer.values, mjml=mjml, with_text=email.text is None)
             except RenderError as error:
                 raise RenderError(f"{path}.{key}: {error}") from error
         return msgspec.structs.replace(frame, **{"html": html, "text": email.text or text or ""} | fields)
 
-    def _laid_out(self, body: str, layout: str, variables: Mapping[str, Any]) -> str:
+    def _shape(
+        self, email: EmailTemplate, key: str, path: str, variables: Mapping[str, Any], kind: Kind, layout_kind: Kind
+    ) -> str:
+        shape: str = self._renderer.render(getattr(email, key), kind, variables, f"{path}.{key}")
+        if key == "markdown":
+            shape = self.shapes.from_markdown(shape)
+        return shape if email.layout is None else self._laid_out(shape, email.layout, layout_kind, variables)
+
+    def _check_places(self, email: EmailTemplate, key: str, path: str, variables: Mapping[str, Any]) -> None:
+        """An email that cannot have slots is rendered once more with them, only to see where its values go."""
+        values = self._renderer.values
+        count = len(values)
+        try:
+            shape = self._shape(email, key, path, variables, "markdown" if key == "markdown" else "shape", "shape")
+        except RenderError:  # It computes with its own output, which it cannot do with slots in it.
+            pass
+        else:
+            Places(shape).check(values)
+        del values[count:]
+
+    def _laid_out(self, body: str, layout: str, kind: Kind, variables: Mapping[str, Any]) -> str:
         source = self._catalog.partials[layout]
-        if (kind := self._html_kind(source, is_layout=True)) == "html":
+        if kind == "html":
             body = Form(body).filled(self._renderer.values)
         shape: str = self._renderer.render(
             source, kind, {**variables, BODY: minijinja.safe(body)}, f"partials.{layout}"

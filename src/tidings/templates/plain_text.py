@@ -29,6 +29,7 @@ MARKUP = re.compile(
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
 ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
+_DECIMAL_REFERENCE = re.compile("&#0*([0-9]{1,8})[0-9]*")
 _HIDING = re.compile(r"display\s*+:\s*+none", re.IGNORECASE)
 
 _BLOCKS = (
@@ -43,6 +44,11 @@ _EMPTY = {"img", "br", "hr", "input", "meta", "link", "col"}
 
 def plain_text(html: str) -> str:
     return _Reader().read(html)
+
+
+def unescaped(html: str) -> str:
+    """`int` refuses thousands of digits, and eight are already past the last character."""
+    return unescape(_DECIMAL_REFERENCE.sub(r"&#\1", html)) if "&" in html else html
 
 
 def is_ordinary(value: str, preformatted: bool) -> bool:
@@ -105,7 +111,7 @@ class _Reader:
                 if name in _SPECIAL:
                     self._special(name, attributes)
             if text and not depth:
-                text = unescape(text) if "&" in text else text
+                text = unescaped(text)
                 self.parts.append(text.translate(_PREFORMATTED) if self._preformatted else text)
         folded = _folded(_PADDING.sub("", "".join(self.parts)))
         text = _MARKS.sub(lambda run: "\n\n" if _PARAGRAPH in run[0] or run[0].count(_BREAK) > 1 else "\n", folded)
@@ -153,4 +159,4 @@ def _attribute(attributes: str, wanted: str) -> str:
 
 def _unescape_attribute(value: str) -> str:
     """Only what ends in a semicolon, so that `&copy=1` in a URL stays as it is."""
-    return re.sub(r"&#?\w++;", lambda reference: unescape(reference[0]), value)
+    return re.sub(r"&#?\w++;", lambda reference: unescaped(reference[0]), value)

@@ -151,5 +151,5 @@ def _present(value: Any) -> Any:
 
 
 def _is_builtin(value: Any) -> bool:
-    """MiniJinja hands its own functions to Python as their Rust names."""
+    """MiniJinja hands its own functions to Python as their Rust names, so it is never asked this of real text."""
     return callable(value) or (isinstance(value, str) and value.startswith(("minijinja::", "minijinja_contrib::")))

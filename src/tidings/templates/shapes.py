@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from html import unescape
 from typing import Any, TypeVar
 
 from tidings.templates.conversions import from_markdown, from_mjml, inlined
-from tidings.templates.plain_text import ATTRIBUTE, MARKUP, TextForm, is_ordinary, plain_text
+from tidings.templates.places import MJML_STYLE, Places
+from tidings.templates.plain_text import ATTRIBUTE, MARKUP, TextForm, is_ordinary, plain_text, unescaped
 from tidings.templates.slots import PREFIX, Form, slot, slots_in
 
 T = TypeVar("T")
@@ -16,7 +16,6 @@ REMEMBERED_CHARACTERS = 16 * 2**20
 
 _CARRIED_ATTRIBUTE = re.compile(r"href|src|alt|title|aria-.+|data-(?!css-inline).+")
 _SELECTED_ATTRIBUTE = re.compile(r"\[\s*+([\w-]++)")
-_MJML_STYLE = re.compile(r"<mj-style.*?(?:</mj-style|\Z)", re.DOTALL)
 _OPEN_ENDED = re.compile(r"(?:</?|&#?\w*)\Z")  # A value after this would be part of a tag's or a reference's name.
 _PREFORMATTED = re.compile(r"<pre[\s>]", re.IGNORECASE)
 
@@ -34,6 +33,7 @@ class Shapes:
         """`values` are HTML with no tags or quotes. Those that could change the conversion are put in before it."""
         if values:
             survey = self._once(_Survey, shape)
+            survey.places.check(values)
             early = [survey.early(index, value) for index, value in enumerate(values)]
             if any(each is not None for each in early):
                 shape = survey.form.filled([slot(index) if each is None else each for index, each in enumerate(early)])
@@ -42,7 +42,7 @@ class Shapes:
         html = mail.html.filled(late)
         if not with_text:
             return html, None
-        text = mail.text.filled([unescape(value) for value in late])
+        text = mail.text.filled([unescaped(value) for value in late])
         return html, plain_text(html) if text is None else text
 
     def _once(self, convert: Callable[[str], T], shape: str) -> T:
@@ -65,9 +65,10 @@ class _Survey:
 
     def __init__(self, shape: str) -> None:
         self.form = Form(shape)
+        self.places = Places(shape)
         self._preformatted = _PREFORMATTED.search(shape) is not None
         self._decisive = {index for before, index in self.form.places() if _OPEN_ENDED.search(before[-32:])}
-        self._decisive.update(*map(slots_in, _MJML_STYLE.findall(shape)))
+        self._decisive.update(*map(slots_in, MJML_STYLE.findall(shape)))
         selected = {name.lower() for name in _SELECTED_ATTRIBUTE.findall(shape)}
         for markup in MARKUP.finditer(shape):
             if PREFIX in markup[0] and not markup[0].lower().startswith(("<!--", "<title")):
@@ -80,7 +81,7 @@ class _Survey:
     def early(self, index: int, value: str) -> str | None:
         """What must stand in a slot's place before the conversion, if the slot alone will not do."""
         core = value.strip()
-        if index in self._decisive or not is_ordinary(unescape(core), self._preformatted):
+        if index in self._decisive or not is_ordinary(unescaped(core), self._preformatted):
             return value
         return None if len(core) == len(value) else value.replace(core, slot(index), 1)
 
