@@ -106,3 +106,17 @@ def test_erasing_asks_first_and_an_import_does_not_undo_it(client):
     assert client.json("recipients", "erase", "e/1", "--yes") == {"erased": "e/1"}
     assert "was erased" in client.run(*IMPORT, "-", stdin='{"id": "e/1"}').stdout
     assert json.loads((client.folder / "rejected.jsonl").read_text())["rejected_line"] == 1
+
+
+def test_an_export_replaces_a_file_only_when_whole_and_for_its_owner_alone(shell):
+    dev = shell.start("dev")
+    (output := shell.folder / "all.jsonl").write_text("earlier")
+    output.chmod(0o644)
+
+    shell.ok(*EXPORT, "--output", "all.jsonl")
+    whole = output.read_text()
+    assert ("user_142" in whole, output.stat().st_mode & 0o777) == (True, 0o600)
+
+    dev.stop()
+    shell.fails(*EXPORT, "--output", "all.jsonl")
+    assert (output.read_text(), list(shell.folder.glob("*.part"))) == (whole, [])

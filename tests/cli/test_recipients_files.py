@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tidings.cli import Failure
-from tidings.cli.roster import cells, exporting
+from tidings.cli.roster import cells, exporting, values
 from tidings.cli.roster.headings import Hints, chosen_columns
 from tidings.cli.roster.layout import Layout
 from tidings.cli.roster.sources import open_source
@@ -186,3 +186,9 @@ def test_any_exported_text_is_no_formula_and_comes_back_the_same(recipient_id, n
 
 def test_an_apostrophe_that_guards_nothing_stays():
     assert [cells.read(each) for each in ("'t Hooft", "'+1 202", "'007")] == ["'t Hooft", "+1 202", "007"]
+
+
+def test_quiet_hours_with_a_huge_gap_are_read():
+    assert values.quiet_hours(f"22:00{' ' * 500_000}to 7:00") == {"start": "22:00", "end": "07:00"}
+    with pytest.raises(ValueError, match="two times"):
+        values.quiet_hours(f"1{' ' * 500_000}2")

@@ -144,7 +144,7 @@ async def test_every_certificate_in_the_ca_file_is_trusted(tmp_path):
         assert (await post(client, url)).status == 204
 
 
-@pytest.mark.parametrize("reply", [b"", b"not HTTP\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut"])
+@pytest.mark.parametrize("reply", [b"", b"not HTTP\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Le"])
 async def test_a_close_after_the_request_is_unknown(reply):
     outcome = await exchange(http1(reply))
     assert (outcome.kind, outcome.timed_out) == ("unknown", False)
@@ -384,3 +384,12 @@ async def test_where_only_http2_will_do_a_self_signed_certificate_gets_a_mend_th
             results.append(await post(client, url))
     assert "basicConstraints=critical,CA:FALSE" in results[0].message
     assert results[1].status == 200
+
+
+@pytest.mark.parametrize(
+    "rest", [b"Content-Length: 9\r\n\r\n", b"Content-Length: 9\r\n\r\ncut", b"Transfer-Encoding: chunked\r\n\r\n9\r\nc"]
+)
+async def test_a_reply_whose_body_is_cut_off_keeps_its_status_and_headers(rest):
+    async with serving(http1(b"HTTP/1.1 202 Accepted\r\nX-Message-Id: m\r\n" + rest)) as url, client_for() as client:
+        reply = await post(client, url)
+        assert (reply.status, reply.headers["x-message-id"]) == (202, "m")

@@ -1,11 +1,11 @@
 """`tidings recipients`."""
 
+import secrets
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TextIO
 
 from cyclopts import App, Parameter
 
@@ -138,11 +138,8 @@ def export(
             show(count, None)
             yield from map(exporting.profile_of, page["items"])
 
-    with _progress("Exporting", wanted=bool(output) or not sys.stdout.isatty()) as show:
-        rest = profiles(show)
-        first = list(islice(rest, 1))  # A server that cannot be reached must not cost the last export.
-        with _writing(output) as file:
-            (exporting.write_json_lines if as_lines else exporting.write_csv)(chain(first, rest), file)
+    with _progress("Exporting", wanted=bool(output) or not sys.stdout.isatty()) as show, _writing(output) as file:
+        (exporting.write_json_lines if as_lines else exporting.write_csv)(profiles(show), file)
     if left_out:
         print(f"Left out, as their secrets are never shown: {left_out:,} webhooks or browsers.", file=sys.stderr)
 
@@ -223,10 +220,27 @@ def _writing(output: Path | None) -> Iterator[Any]:
             yield file
         return
     try:
-        with open_private(output, "utf-8") as private:
+        with _replacing(output) as private:
             yield private
     except OSError as error:
         raise Failure(f"cannot write {output}: {error.strerror}") from error
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    """The file that was there stays until the new one is whole."""
+    if path.exists() and not path.is_file():  # A pipe or a device.
+        with open_private(path, "utf-8") as file:
+            yield file
+        return
+    target = path.resolve()
+    draft = target.with_name(f".tidings-{secrets.token_hex(8)}.part")
+    try:
+        with open_private(draft, "utf-8") as file:
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

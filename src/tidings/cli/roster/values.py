@@ -21,7 +21,7 @@ _STATES |= dict.fromkeys(("unsubscribed", "opted out", "withdrawn", "disabled"),
 _PLATFORMS = {"ios": "apns", "apple": "apns", "android": "fcm", "firebase": "fcm"}
 
 _TIME = re.compile(r"(?i)(\d\d?)(?:[:.h](\d\d)(?::(\d\d))?)?\s*(?:([ap])\.?m\.?)?")
-_RANGE = re.compile(r"(?i)\s*(?:[-–—]|to)\s*")
+_RANGE = re.compile("(?i)[-–—]|to")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ ,T]+(.+))?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?:[ ,]+(.+))?")
 _DAY_NUMBER = re.compile(r"\d{5}(?:[.,]\d+)?")
@@ -78,7 +78,7 @@ def quiet_hours(text: str) -> Any:
         return structure(text)
     if len(ends := _RANGE.split(text)) != 2:
         raise ValueError("must be two times, such as 22:00-07:00")
-    return {"start": time_of_day(ends[0]), "end": time_of_day(ends[1])}
+    return {"start": time_of_day(ends[0].strip()), "end": time_of_day(ends[1].strip())}
 
 
 def moment(text: str, order: DateOrder | None) -> str:

@@ -101,14 +101,18 @@ class VendorClient:
     async def _send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
         lane = self._free_lane()
         try:
-            request = lane.client.request(method, url).headers(headers).body_bytes(body).build_streamed()
+            builder = lane.client.request(method, url).headers(headers).body_bytes(body)
+            request = builder.streamed_read_buffer_limit(0).build_streamed()  # Or the head would wait for the body.
         except ValueError as error:
             raise NoReply(refused("the request has a URL or header that HTTP cannot carry")) from error
         lane.in_flight += 1
         try:
             async with request as response:
                 self._has_replied, self._speaks_http2 = True, response.version == "HTTP/2.0"
-                received = await response.body_reader.read(REPLY_LIMIT)
+                try:
+                    received = await response.body_reader.read(REPLY_LIMIT)
+                except RequestError:
+                    received = None  # The status stands, whatever becomes of the body.
                 return Reply(response.status, ReplyHeaders(response), bytes(received or b""))
         except RequestError as error:
             raise self._no_reply(error) from error
