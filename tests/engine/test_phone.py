@@ -119,6 +119,7 @@ async def test_stop_holds_for_every_vendor_and_recipient_even_when_required_unti
     stopped = [await world.status(await world.notify(recipient_id=person)) for person in ("ada", "bo")]
     assert (stopped, reached(world)) == (["suppressed: opted_out"] * 2, [])
 
+    await world.advance(1)
     assert await vendor.text_in(PHONE, "start") == 200
     assert await world.status(await world.notify(recipient_id="bo")) == "accepted"
 
@@ -187,6 +188,7 @@ async def test_a_marketing_stop_holds_only_marketing_until_it_is_resumed(world, 
 
     assert await world.status(await world.notify(event_type="offer")) == "suppressed: opted_out"
     assert await world.calls(await world.notify()) == ["whatsapp_cloud accepted"]
+    await world.advance(1)
     await meta.switch_marketing(PHONE, "resume")
     assert await world.status(await world.notify(event_type="offer")) == "accepted"
 

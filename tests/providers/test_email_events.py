@@ -10,6 +10,7 @@ from tests.support.adapters import adapter_for
 from tests.support.mail import ADA, EMAIL_APIS, TOKEN, open_account
 from tidings.model.errors import Forbidden
 from tidings.providers.kit.email_events import SIGNATURE_LIFETIME, bounce
+from tidings.providers.smtp import read_refusal
 from tidings.sandbox.email_vendor import MACHINE
 from tidings.services.retention import NONCES_KEPT
 
@@ -131,3 +132,33 @@ async def test_a_signed_event_of_any_shape_is_read_and_no_other_kind_of_news(acc
         for odd in (None, 7, "?", [[]], {"a": 1}):
             for changed in with_one_part_replaced(event, odd):
                 assert {receipt.kind for receipt in await account.receipts(changed)} <= {status, "failed"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "5.1.7 bad address",
+        "5.1.8 no such domain",
+        "5.1.0 <hi@acme.example>: Sender address rejected: User unknown",
+        "5.1.1 <hi@acme.example> sender rejected",
+        "Domain of sender address hi@acme.example does not exist",
+        "Sender address is unknown",
+        "Service unavailable; Client host [192.0.2.1] blocked using list.example",
+    ],
+)
+def test_an_objection_to_our_sender_or_host_suppresses_nobody_in_a_bounce_or_a_reply(text):
+    receipt = bounce(f"550 {text}", permanent=True)
+
+    assert (receipt.kind, receipt.fault, read_refusal("rcpt", 550, text).kind) == ("failed", "vendor", "vendor")
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("554 5.4.6 routing loop", "unreachable"),
+        ("554 5.4.7 delivery time expired", "unreachable"),
+        ("550 5.1.1 <sender@example.com> unknown user; returned to sender", "destination"),
+    ],
+)
+def test_a_fault_of_the_route_is_told_from_a_dead_address(text, fault):
+    assert bounce(text, permanent=True).fault == fault

@@ -148,3 +148,18 @@ async def test_only_listed_overrides_reach_the_vendor(clock, name, allowed, show
         assert account.twin.received[0].message[part][field] == value
         with pytest.raises(Refusal):
             account.adapter.settings.check_overrides(barred)
+
+
+@pytest.mark.parametrize(
+    ("changes", "field"),
+    [
+        ({"subject": "a " * 2049}, "subject"),
+        ({"reply_to": "a" * 4096 + " <a@example.com>"}, "reply_to"),
+        ({"headers": {"X-A": "a" * 4097}}, "headers.X-A"),
+        ({"headers": {f"X-{n}": "a" * 4000 for n in range(5)}}, "headers"),
+    ],
+)
+async def test_a_huge_header_is_refused_with_no_request(account, changes, field):
+    outcome = await account.send(content=replace(CONTENT, **changes))
+
+    assert (outcome.kind, outcome.message.partition(":")[0], account.twin.requests) == ("message", field, 0)

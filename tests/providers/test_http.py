@@ -15,7 +15,7 @@ from tidings.model.content import Attachment, ChatContent, EmailContent, SmsCont
 from tidings.model.delivery import Callback
 from tidings.model.errors import Forbidden, Malformed, Refusal
 from tidings.model.outcome import Receipt
-from tidings.providers.http import variables_of
+from tidings.providers.http import secrets_of, variables_of
 from tidings.providers.kit.http import Reply
 from tidings.sandbox import open_sandbox
 from tidings.services.check import check
@@ -238,3 +238,29 @@ def test_the_documented_examples_are_valid(page):
     assert examples
     for example in examples:
         assert check(parse_document(example.encode(), "t.yaml", Path()), environment).config.providers
+
+
+def test_a_large_email_with_a_large_file_is_rendered():
+    fields = {"to": "{{ to }}", "html": "{{ html }}", "files": "{{ attachments }}", "again": "={{ html | urlencode }}"}
+    content, files = EmailContent("Hi", '<td a="é">' * 10_000), (Attachment("a", b"\xff" * 5_000_000),)
+    message = delivery(clock := ManualClock(), "email", "ada@example.com", content, attachments=files)
+    template = settings_for(BASE | {"channel": "email", "json": fields}).request_template
+
+    sent = json.loads(template.render(variables_of(message, clock.now(), None)).body)
+
+    assert (sent["html"], len(sent["files"][0]["content"])) == (content.html, 6_666_668)
+
+
+async def test_a_huge_subject_is_refused_with_no_request(send, gateway):
+    outcome = await send(EmailContent("a" * 4097, text="Hi"), channel="email")
+    assert (outcome.kind, gateway.requests) == ("message", 0)
+
+
+@pytest.mark.parametrize("secret", ["in/url", "in%2Furl", "nested-one", "listed-one"])
+@pytest.mark.parametrize("padding", [0, 496])
+def test_a_secret_from_any_part_of_the_request_is_hidden_before_the_cut(secret, padding):
+    body = FIELDS | {"auth": {"id": "nested-one"}, "more": [{"key": "listed-one"}]}
+    settings = settings_for(BASE | {"url": BASE["url"] + "?key=in%2Furl", "json": body, "reply": {"message": "why"}})
+    reply = Reply(401, {}, json.dumps({"why": "x" * padding + secret}).encode())
+
+    assert settings.reply.read(reply, 0, secrets_of(settings)).message == "x" * padding + "..."

@@ -9,7 +9,7 @@ from tests.support.adapters import heard_by
 from tests.support.sms import PHONE, SMS_VENDORS, open_line
 from tidings.model.delivery import Choice
 from tidings.model.errors import Forbidden
-from tidings.providers.kit.phone import choices_in
+from tidings.providers.kit.phone import choices_in, time_in
 
 STOPS = ["STOP", "stop", " Stop.\n", "STOP ALL", "stopall", "Unsubscribe!", "UNSUB", "cancel", "End", "quit", "REVOKE"]
 STOPS += ["opt-out", '"stop"', "ＳＴＯＰ", "stop 🛑"]
@@ -57,4 +57,20 @@ STRAY = st.text(" \t\r\n\u00a0\u200b.,!?¡'\"*-。", max_size=4)
 def test_case_space_and_punctuation_never_hide_a_stop(before, word, after):
     assert choices_in("sms", PHONE, before + word + after, "m1") == [
         Choice(channel="sms", address=PHONE, stop=True, id="m1")
+    ]
+
+
+@pytest.mark.parametrize("vendor", ["twilio", "plivo"])
+async def test_a_form_over_64_kb_is_refused_however_it_is_signed(vendor, clock):
+    async with open_line(vendor, clock) as line:
+        with pytest.raises(Forbidden, match="too large"):
+            heard_by(line.adapter, await line.inbound("a" * 65_536))
+
+
+def test_a_time_that_cannot_be_read_surely_is_no_time():
+    assert [time_in(each) for each in ("1970-01-01T01:00:09+01:00", "1970-01-01 00:00", "", None)] == [
+        9,
+        None,
+        None,
+        None,
     ]

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.adapters import delivery, settings_for
+from tests.support.adapters import adapter_for, delivery, settings_for
 from tidings.model.content import EmailContent
 from tidings.providers.kit.smtp_pool import Stage
 from tidings.providers.kit.transport import Transport
 from tidings.providers.smtp import Adapter, read_refusal
+from tidings.sandbox import open_sandbox
 
 REPLIES = """
 connect  vendor       provider     451 Authentication failed: Maximum credits exceeded
@@ -132,3 +133,10 @@ async def test_a_kept_connection_that_has_carried_enough_is_replaced(clock):
 
     async with scripted_relay(clock, [*one_message, b"421 4.7.0 Too many messages"], one_message) as send:
         assert [(await send()).kind for _ in range(2)] == ["accepted", "accepted"]
+
+
+async def test_a_huge_subject_is_not_sent(clock):
+    async with open_sandbox(["smtp"], clock.now) as twins, adapter_for(twins["smtp"], clock) as adapter:
+        outcome = await adapter.send(delivery(clock, "email", "ada@example.com", EmailContent("a" * 4097, text="Hi")))
+
+    assert (outcome.kind, outcome.message) == ("message", "subject: is longer than 4,096 characters")

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from msgspec import Struct
 from starlette.exceptions import HTTPException
 
-from tidings.model.errors import Refusal, Unavailable
+from tidings.model.errors import Refusal, Unavailable, VendorUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,8 @@ def problem_for(error: Exception) -> Problem:
     field = None
     if isinstance(error, Refusal):
         status, detail, field = error.status, str(error), error.field
+    elif isinstance(error, VendorUnavailable):
+        status, detail = 503, f"{error}; repeat the request"
     elif isinstance(error, Unavailable):
         status, detail = 503, "the store cannot be used just now; repeat the request with the same ids"
     elif isinstance(error, HTTPException):

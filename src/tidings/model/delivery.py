@@ -51,6 +51,7 @@ class Choice(Struct, kw_only=True):
     address: str
     stop: bool
     id: str | None = None  # The vendor's id for their message, so that a repeat cannot undo a later one.
+    at: float | None = None  # When they said it, by the vendor's clock, where the vendor tells.
     category: str | None = None
 
 

@@ -55,6 +55,10 @@ class Unavailable(Exception):
     """The store cannot be used just now. The same request may be made again."""
 
 
+class VendorUnavailable(Unavailable):
+    """A vendor that is needed to check a callback does not answer. The message may be shown to the caller."""
+
+
 class CannotStart(Exception):
     """The server cannot run as it was set up. The message says what to change."""
 

@@ -2,9 +2,10 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal
-from urllib.parse import quote
+from urllib.parse import quote, unquote, urlsplit
 
 from msgspec.structs import asdict
 
@@ -28,6 +29,7 @@ from tidings.model.words import Channel
 from tidings.providers.kit.adapter import Provider
 from tidings.providers.kit.credentials import basic_auth, require_text, require_user_name
 from tidings.providers.kit.http import ANY_NETWORK, NoReply
+from tidings.providers.kit.mime import check_header_sizes
 from tidings.providers.kit.reply_mapping import SECRET_PARAMETER, ReceiptMapping, ReplyMapping
 from tidings.providers.kit.request_template import RequestTemplate
 from tidings.providers.kit.transport import Transport
@@ -141,6 +143,11 @@ class Adapter(Provider[Settings]):
         self._secrets = secrets_of(settings)
 
     async def send(self, delivery: Delivery[Any]) -> Outcome:
+        if isinstance(delivery.content, EmailContent):
+            try:
+                check_header_sizes(delivery.content)
+            except Refusal as refusal:
+                return refused(str(refusal))
         callback_url = delivery.callback_url and delivery.callback_url + self._callback_query
         variables = variables_of(delivery, self.clock.now(), callback_url)
         if lost := self._left_out(variables):
@@ -155,10 +162,7 @@ class Adapter(Provider[Settings]):
             )
         except NoReply as no_reply:
             return no_reply.outcome
-        outcome = self.settings.reply.read(reply, self.clock.now())
-        for secret in self._secrets:  # A vendor may quote the key that it refuses.
-            outcome.message = outcome.message.replace(secret, "...")
-        return outcome
+        return self.settings.reply.read(reply, self.clock.now(), self._secrets)
 
     async def read_callback(self, callback: Callback) -> Heard:
         if self.settings.receipts is None:
@@ -213,7 +217,22 @@ def content_variables(delivery: Delivery[Any]) -> dict[str, Any]:
 
 
 def secrets_of(settings: Settings) -> list[str]:
-    fields = settings.headers | settings.query | (settings.form or {})
-    fields |= settings.json if isinstance(settings.json, dict) else {}
-    values = [str(value).rpartition(" ")[2] for name, value in fields.items() if _SECRET_NAME.search(name)]
-    return list(filter(None, (*values, settings.password, settings.receipts.secret if settings.receipts else None)))
+    """As written and as a URL carries them. The longest come first, since one may hold another."""
+    pairs = [pair.partition("=") for pair in urlsplit(settings.url).query.split("&")]
+    in_url = [{name: [value, unquote(value)]} for name, _, value in pairs]
+    found = [*_named_secrets([in_url, settings.headers, settings.query, settings.form, settings.json])]
+    found += filter(None, (settings.password, settings.receipts.secret if settings.receipts else None))
+    if settings.username:
+        found.append(basic_auth(settings.username, settings.password or "").removeprefix("Basic "))
+    return sorted({form for each in found if each for form in (each, quote(each, safe=""))}, key=len, reverse=True)
+
+
+def _named_secrets(value: object, is_secret: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, child in value.items():
+            yield from _named_secrets(child, is_secret or bool(_SECRET_NAME.search(name)))
+    elif isinstance(value, list):
+        for child in value:
+            yield from _named_secrets(child, is_secret)
+    elif is_secret and type(value) in (str, int):
+        yield str(value).rpartition(" ")[2]  # What follows a scheme such as `Bearer`.

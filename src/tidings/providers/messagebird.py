@@ -16,7 +16,7 @@ from tidings.providers.kit import sms
 from tidings.providers.kit.api_provider import acceptance, code_text, first_of
 from tidings.providers.kit.credentials import require_text
 from tidings.providers.kit.http import Reply
-from tidings.providers.kit.phone import choices_in, failure_receipt
+from tidings.providers.kit.phone import choices_in, failure_receipt, time_in
 from tidings.providers.kit.signed_claims import signed_claims
 from tidings.providers.kit.signed_forms import form_fields
 from tidings.providers.kit.transport import Transport
@@ -164,7 +164,8 @@ class Adapter(sms.SmsProvider[Settings]):
         else:
             fields = query | dict(form_fields(callback.body.decode()))
         text = fields.get("body") or fields.get("payload")
-        return Heard(choices=choices_in("sms", str(fields.get("originator")), str(text), code_text(fields.get("id"))))
+        sender, at = str(fields.get("originator")), time_in(fields.get("createdDatetime"))
+        return Heard(choices=choices_in("sms", sender, str(text), code_text(fields.get("id")), at=at))
 
 
 def receipts_in(fields: dict[str, str]) -> list[Receipt]:

@@ -18,8 +18,9 @@ from tidings.model.outcome import Fault, Outcome, Scope, refused
 from tidings.model.units import Duration
 from tidings.model.words import Channel
 from tidings.providers.kit.adapter import Provider
-from tidings.providers.kit.mime import build_message, mailbox, message_id
+from tidings.providers.kit.mime import build_message, check_header_sizes, mailbox, message_id
 from tidings.providers.kit.smtp_pool import Exchange, SmtpPool, Stage, Unsendable
+from tidings.providers.kit.smtp_words import ABOUT_SENDER, SENDER_CODES, reason_words
 from tidings.providers.kit.tls import client_tls
 from tidings.providers.kit.transport import Transport
 
@@ -59,8 +60,8 @@ RULES = (
     Rule("vendor", "destination", code="5.6.7"),  # No SMTPUTF8 further on, which another relay may have.
     Rule("vendor", "provider", "connect|mail"),
     # Postfix and Exim hold back their objections to us until RCPT. Those must suppress nobody.
-    Rule("vendor", "provider", "rcpt", text="(helo command|sender address|client host) rejected|sender verif"),
-    Rule("vendor", "provider", code="5.1.7|5.1.8"),
+    Rule("vendor", "provider", "rcpt", text=ABOUT_SENDER),
+    Rule("vendor", "provider", code=SENDER_CODES),
     Rule("destination", "destination", "rcpt", code="5.1.1|5.1.2|5.1.3|5.1.6|5.1.10"),
     Rule("destination", "destination", "rcpt", status="556"),
     Rule("destination", "destination", "rcpt", code="5.2.1", text="inactive|disabled"),
@@ -125,6 +126,7 @@ class Adapter(Provider[Settings]):
         if not delivery.address.isprintable():
             return refused("the address holds a control character")
         try:
+            check_header_sizes(delivery.content)
             exchange = Exchange(self._sender.address, delivery.address, build_message(delivery, self._sender))
         except Refusal as refusal:
             return refused(str(refusal))
@@ -146,8 +148,7 @@ class Adapter(Provider[Settings]):
 
 def read_refusal(stage: Stage, status: int, text: str) -> Outcome:
     code = match[0] if (match := _ENHANCED_CODE.match(text)) else ""
-    # Replies quote addresses, and `disabled@example.com` must not read as a reason.
-    words = " ".join(word for word in text.lower().split() if "@" not in word)
+    words = reason_words(text)
     for rule in RULES:
         facts = ((rule.stage, stage), (rule.status, str(status)), (rule.code, code))
         if all(re.fullmatch(pattern, fact) for pattern, fact in facts) and re.search(rule.text, words):

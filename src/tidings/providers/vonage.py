@@ -21,7 +21,7 @@ from tidings.providers.kit import sms
 from tidings.providers.kit.api_provider import acceptance, code_text
 from tidings.providers.kit.credentials import basic_auth, require_text, require_user_name
 from tidings.providers.kit.http import Reply
-from tidings.providers.kit.phone import START_WORDS, choices_in, classed, failure_receipt, full_number
+from tidings.providers.kit.phone import START_WORDS, choices_in, classed, failure_receipt, full_number, time_in
 from tidings.providers.kit.push import read_private_key
 from tidings.providers.kit.signed_claims import signed_claims
 from tidings.providers.kit.transport import Transport
@@ -109,6 +109,7 @@ class Event(Struct):
     channel: str | None = None
     sender: str = field(name="from", default="")
     text: str = ""
+    timestamp: Any = None
 
 
 class Adapter(sms.SmsProvider[Settings]):
@@ -186,7 +187,8 @@ class Adapter(sms.SmsProvider[Settings]):
             return Heard()
         if event.status is None:
             start_words = START_WORDS if self._age(callback) <= OLDEST_START else frozenset()
-            return Heard(choices=choices_in("sms", event.sender, event.text, event.message_uuid, start_words))
+            at = time_in(event.timestamp)
+            return Heard(choices=choices_in("sms", event.sender, event.text, event.message_uuid, start_words, at=at))
         # The URL is not signed, so only the reference in the body may say which call this is about.
         if not event.client_ref or not (receipt := receipt_of(event)):
             return Heard()

@@ -3,7 +3,6 @@
 import hmac
 import re
 from collections.abc import Iterator
-from operator import itemgetter
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -221,8 +220,8 @@ class Adapter(PhoneProvider[Settings]):
         ]
         receipts = [receipt_of(status) for value in values for status in readable(value.statuses, Status)]
         # A batch is in no order, and a person's last word is the one that holds.
-        choices = sorted((choice for value in values for choice in dated_choices(value)), key=itemgetter(0))
-        return Heard(receipts=list(filter(None, receipts)), choices=[choice for _, choice in choices])
+        choices = sorted((choice for value in values for choice in choices_of(value)), key=lambda each: each.at or 0)
+        return Heard(receipts=list(filter(None, receipts)), choices=choices)
 
 
 T = TypeVar("T")
@@ -262,14 +261,14 @@ def receipt_of(status: Status) -> Receipt | None:
     return receipt if receipt.token else None
 
 
-def dated_choices(value: Value) -> Iterator[tuple[int, Choice]]:
+def choices_of(value: Value) -> Iterator[Choice]:
     for typed in readable(value.messages, Typed):
-        for choice in choices_in("whatsapp", typed.sender, typed.text.body, typed.id):
-            yield typed.timestamp, choice
+        yield from choices_in("whatsapp", typed.sender, typed.text.body, typed.id, at=typed.timestamp or None)
     for preference in readable(value.user_preferences, Preference):
         if preference.category == "marketing_messages" and preference.value in ("stop", "resume"):
             stop = preference.value == "stop"
             choice = Choice(channel="whatsapp", address=f"+{preference.wa_id}", stop=stop, category=whatsapp.MARKETING)
             # It has no id of its own. A made-up one could clash, which must never cost a stop.
             choice.id = None if stop else f"resume:{preference.wa_id}:{preference.timestamp}"
-            yield preference.timestamp, choice
+            choice.at = preference.timestamp or None
+            yield choice

@@ -15,6 +15,7 @@ from tidings.model.outcome import Receipt
 from tidings.model.recipient import Suppression, address_key
 from tidings.policy.lessons import suppression_reason
 from tidings.providers.kit.adapter import Provider
+from tidings.providers.kit.email_events import CLOCK_SKEW
 from tidings.services.complaints import ComplaintGuard
 from tidings.store import nonces, notifications, suppressions
 from tidings.store.session import Session
@@ -40,6 +41,8 @@ class Receipts:
             raise NotFound("provider", "no provider of this name takes callbacks")
         url = parts.config.public_url.rstrip("/") + target
         heard = await adapter.read_callback(Callback(method=method, url=url, headers=headers, body=body))
+        if token:  # No vendor sends a text to a call's URL, and a signature for one may not cover the body.
+            heard.choices = []
         events, lessons = [], []
         for receipt in heard.receipts:
             if place := read_call_token(receipt.token or token, parts.vault):
@@ -78,13 +81,13 @@ class Receipts:
         vault, address = self._parts.vault, _key(choice.address)
         if address is None:
             return
-        suppression = Suppression(
-            choice.channel, address, "opted_out", provider, self._parts.clock.now(), choice.category
-        )
+        now = self._parts.clock.now()
+        at = now if choice.at is None else min(choice.at, now + CLOCK_SKEW)
+        suppression = Suppression(choice.channel, address, "opted_out", provider, at, choice.category)
         if choice.stop:
-            await suppressions.add(db, vault, [suppression])
-        else:
-            await suppressions.lift(db, suppressions.exactly(vault, suppression))
+            await suppressions.renew(db, vault, suppression)
+        else:  # Vendors retry for days and in no order, so a START lifts only what came before it.
+            await suppressions.lift(db, suppressions.exactly(vault, suppression).add("created_at < $?", choice.at))
 
     def _suppression_from(self, receipt: Receipt, provider: str) -> Suppression | None:
         """A bounce of mail that something else sent through the same account still tells of the address."""

@@ -9,16 +9,23 @@ from tidings.store.session import Reader, Session, Where
 from tidings.store.vault import Vault
 
 _COLUMNS = "channel, address, reason, source, created_at, category"
+_INSERT = f"INSERT INTO suppressions (address_hash, kind, {_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
 
 
 async def add(db: Session, vault: Vault, suppressions: Iterable[Suppression]) -> None:
     """The first word of each kind is the one that is kept."""
     await db.many(
-        f"""
-        INSERT INTO suppressions (address_hash, kind, {_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-        ON CONFLICT DO NOTHING
-        """,
+        f"{_INSERT} ON CONFLICT DO NOTHING",
         [(*_key(vault, each), *astuple(each)) for each in suppressions],
+    )
+
+
+async def renew(db: Session, vault: Vault, suppression: Suppression) -> None:
+    """Adds it, or moves the time of the one that is there forward to its own."""
+    await db.execute(
+        f"{_INSERT} ON CONFLICT (address_hash, kind) DO UPDATE SET created_at = $7 WHERE suppressions.created_at < $7",
+        *_key(vault, suppression),
+        *astuple(suppression),
     )
 
 

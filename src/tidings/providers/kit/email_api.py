@@ -14,7 +14,7 @@ from tidings.model.errors import Refusal
 from tidings.model.outcome import Fault, Outcome, refused
 from tidings.providers.kit.api_provider import ApiProvider, ApiSettings, status_fault
 from tidings.providers.kit.credentials import require_text
-from tidings.providers.kit.mime import CRLF, Mailbox, extra_headers, header_value, mailbox
+from tidings.providers.kit.mime import CRLF, Mailbox, check_header_sizes, extra_headers, header_value, mailbox
 from tidings.providers.kit.transport import Transport
 
 TOKEN_TAG = "tidings_token"  # The name under which a vendor keeps a call's token, and returns it in events.
@@ -57,6 +57,7 @@ class EmailProvider(ApiProvider[S]):
         if not delivery.address.isascii():
             return refused("this vendor takes no address that is not ASCII before its @", "vendor")
         try:
+            check_header_sizes(delivery.content)
             body = self.write_request(_without_vendors_headers(delivery))
         except Refusal as refusal:
             return refused(str(refusal))

@@ -7,14 +7,16 @@ import msgspec
 
 from tidings.model.errors import Forbidden
 from tidings.model.outcome import Fault, Receipt
+from tidings.providers.kit.smtp_words import ABOUT_SENDER, SENDER_CODES, reason_words
 
 # Longer than any vendor retries, and shorter than a nonce is remembered.
 SIGNATURE_LIFETIME = 2 * 86_400
 CLOCK_SKEW = 300
 
 _ENHANCED_CODE = re.compile(r"(?<![\d.])[45]\.\d{1,3}\.\d{1,3}(?!\.?\d)", re.ASCII)
-_POLICY = re.compile(r"[45]\.7\.\d+")
-_LIVE_MAILBOX = re.compile(r"4\..*|5\.2\.[23]|5\.3\.4|5\.6\.\d+")  # A delay, a full mailbox, a size or content fault.
+_POLICY_OR_SENDER = re.compile(rf"[45]\.7\.\d+|{SENDER_CODES}")
+# A delay, a full mailbox, a size fault, a routing loop, too long in a queue, or a content fault.
+_LIVE_MAILBOX = re.compile(r"4\..*|5\.2\.[23]|5\.3\.4|5\.4\.[67]|5\.6\.\d+")
 _EPOCH_SECONDS = re.compile("[0-9]{1,12}")
 
 
@@ -60,11 +62,13 @@ def require_fresh(signed_at: float | None, now: float, lifetime: float = SIGNATU
 def bounce(diagnostic: str, *, permanent: bool, otherwise: Fault = "unreachable") -> Receipt:
     """Vendors call many refusals permanent. The receiving server's own code says whether the address is dead."""
     codes = _ENHANCED_CODE.findall(diagnostic)
-    if code := next(filter(_POLICY.fullmatch, codes), None):
+    if code := next(filter(_POLICY_OR_SENDER.fullmatch, codes), None):
         return Receipt("failed", "vendor", code, diagnostic)  # It is about the sender, so another may get through.
     if code := next(filter(_LIVE_MAILBOX.fullmatch, codes), None):
         return Receipt("failed", "unreachable", code, diagnostic)
     code = codes[0] if codes else None
+    if re.search(ABOUT_SENDER, reason_words(diagnostic)):
+        return Receipt("failed", "vendor", code, diagnostic)
     return Receipt("bounced", "destination", code, diagnostic) if permanent else failed(otherwise, code, diagnostic)
 
 

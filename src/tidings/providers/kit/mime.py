@@ -17,12 +17,15 @@ from tidings.model.addresses import normal_email
 from tidings.model.clock import moment
 from tidings.model.content import Attachment, EmailContent
 from tidings.model.delivery import Delivery
+from tidings.model.errors import Refusal
 from tidings.model.words import Priority
 
 CRLF = "\r\n"
 LINE_LIMIT = 998
 ENCODED_LINE_LIMIT = 76
 PLAIN_NAME_LIMIT = 200
+HEADER_LIMIT = 4096  # Characters. Folding is slow, and servers refuse a large head.
+ALL_HEADERS_LIMIT = 16_384
 FILENAME_SECTION = 60  # Characters, each of which may take twelve on the line.
 PRIORITY_HEADERS: dict[Priority, dict[str, str]] = {
     "critical": {"Importance": "high", "X-Priority": "1"},
@@ -57,6 +60,15 @@ def mailbox(text: str, field: str) -> Mailbox:
 
 def message_id(delivery: Delivery[EmailContent], sender: Mailbox) -> str:
     return f"<{delivery.attempt_id}@{sender.domain}>"
+
+
+def check_header_sizes(content: EmailContent) -> None:
+    own = {f"headers.{name}": value for name, value in content.headers.items()}
+    for field, value in {"subject": content.subject, "reply_to": content.reply_to or "", **own}.items():
+        if len(value) > HEADER_LIMIT:
+            raise Refusal(field, f"is longer than {HEADER_LIMIT:,} characters")
+    if sum(len(name) + len(value) for name, value in content.headers.items()) > ALL_HEADERS_LIMIT:
+        raise Refusal("headers", f"come to more than {ALL_HEADERS_LIMIT:,} characters")
 
 
 def build_message(delivery: Delivery[EmailContent], sender: Mailbox) -> bytes:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from abc import abstractmethod
+from datetime import datetime
 from typing import TypeVar
 
 from tidings.model.delivery import Callback, Choice, Heard
@@ -34,7 +35,7 @@ class PhoneProvider(ApiProvider[S]):
         try:
             heard = self.hear(callback) if self.is_signed(callback) else None
         except ValueError as error:
-            raise Forbidden("signature", "cannot be checked, since the callback is malformed") from error
+            raise Forbidden("signature", "cannot be checked, since the callback is malformed or too large") from error
         if heard is None:
             raise Forbidden("signature", "is missing or wrong; check `public_url` and the signing secret")
         # With no message id, a receipt could not be checked against its call.
@@ -68,12 +69,27 @@ def broken_text() -> Outcome:
     return refused("the message holds half of a surrogate pair")
 
 
+def time_in(text: object) -> float | None:
+    """An RFC 3339 time. One that cannot be read must not cost a STOP."""
+    try:
+        found = datetime.fromisoformat(str(text))
+    except ValueError:
+        return None
+    return found.timestamp() if found.tzinfo else None
+
+
 def choices_in(
-    channel: Channel, sender: str, text: str, message_id: str | None, start_words: frozenset[str] = START_WORDS
+    channel: Channel,
+    sender: str,
+    text: str,
+    message_id: str | None,
+    start_words: frozenset[str] = START_WORDS,
+    *,
+    at: float | None = None,
 ) -> list[Choice]:
     """The choice that an inbound text makes, if all of it is a keyword."""
     word = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text))).casefold()
     address = full_number(sender)
     if address and (word in STOP_WORDS or word in start_words):
-        return [Choice(channel=channel, address=address, stop=word in STOP_WORDS, id=message_id)]
+        return [Choice(channel=channel, address=address, stop=word in STOP_WORDS, id=message_id, at=at)]
     return []

@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -50,7 +50,7 @@ class ReplyMapping(Section, kw_only=True, frozen=True):
             if (name := getattr(self, field)) and name not in groups:
                 raise Refusal(field, f"`pattern` has no group (?P<{name}>...)")
 
-    def read(self, reply: Reply, now: float) -> Outcome:
+    def read(self, reply: Reply, now: float, secrets: Sequence[str] = ()) -> Outcome:
         fields = self._fields(reply)
         code, vendor_id = text_at(fields, self.code), text_at(fields, self.id)
         kind = self._class_of(reply.status, code)
@@ -59,8 +59,9 @@ class ReplyMapping(Section, kw_only=True, frozen=True):
         return Outcome(
             kind,
             status=reply.status,
-            code=code,
-            message=text_at(fields, self.message) or "",  # Never the whole reply, which may quote the request.
+            code=text_at(fields, self.code, secrets),
+            # Never the whole reply, which may quote the request.
+            message=text_at(fields, self.message, secrets) or "",
             scope="destination" if kind in ABOUT_ONE_MESSAGE else "provider",
             retry_after=reply.retry_after(now),
         )
@@ -134,7 +135,7 @@ class ReceiptMapping(Section, kw_only=True, frozen=True):
         return receipt
 
 
-def text_at(fields: object, path: str | None) -> str | None:
+def text_at(fields: object, path: str | None, secrets: Sequence[str] = ()) -> str | None:
     """A string, number or flag as text. None where there is none, or it is blank."""
     if path is None:
         return None
@@ -143,7 +144,10 @@ def text_at(fields: object, path: str | None) -> str | None:
             fields = fields[int(step)]
         else:
             fields = fields.get(step) if isinstance(fields, dict) else None
-    return None if isinstance(fields, dict | list) else as_text(fields)[:FIELD_LIMIT] or None
+    text = "" if isinstance(fields, dict | list) else as_text(fields)
+    for secret in secrets:  # A vendor may quote the key that it refuses, and the cut may fall within it.
+        text = text.replace(secret, "...")
+    return text[:FIELD_LIMIT] or None
 
 
 def _events(body: bytes) -> Iterator[dict[str, Any]]:
@@ -156,4 +160,4 @@ def _events(body: bytes) -> Iterator[dict[str, Any]]:
         else:
             yield dict(form_fields(body.decode()))
     except (ValueError, RecursionError):
-        raise Malformed("body", "is not a form, a JSON object or a list of objects") from None
+        raise Malformed("body", "is not a form of up to 64 KB, a JSON object or a list of objects") from None

@@ -12,6 +12,7 @@ from msgspec import Struct
 from tidings.model.errors import Refusal, suggestion
 
 FUEL = 10_000
+FUEL_PER_CHARACTER = 10  # A filter is charged by the size of its value.
 
 Variables = Mapping[str, Any]
 Render = Callable[[Variables], Any]
@@ -52,6 +53,7 @@ class RequestTemplate:
         self._json = None if json is None else self._value("json", json)
 
     def render(self, variables: Variables) -> Request:
+        self._text.fuel = self._escaping.fuel = FUEL + FUEL_PER_CHARACTER * _size(variables)
         url = self._url(variables)
         if not re.fullmatch('[!"$-~]+', url) or {".", ".."} & set(url.partition("?")[0].split("/")):
             raise Refusal("url", "must be ASCII, with no space, `#` or `..`; put its parameters under `query`")
@@ -112,13 +114,20 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
 
 
+def _size(value: object) -> int:
+    if isinstance(value, dict):
+        return _size([*value, *value.values()])
+    if isinstance(value, list):
+        return sum(map(_size, value))
+    return len(value) if isinstance(value, str) else 1
+
+
 def _encoded(fields: Mapping[str, Any]) -> str:
     return urlencode({name: as_text(value) for name, value in fields.items()}, quote_via=quote)
 
 
 def _environment(finalizer: Callable[[Any], Any]) -> minijinja.Environment:
     return minijinja.Environment(
-        fuel=FUEL,
         undefined_behavior="strict",
         debug=False,
         keep_trailing_newline=True,

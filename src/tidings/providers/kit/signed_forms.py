@@ -5,12 +5,15 @@ import hmac
 from collections.abc import Iterable
 from urllib.parse import parse_qsl
 
-# Fields are sorted before the sender is known, so their number is bounded.
+# Fields are parsed and sorted before the sender is known, so their number and size are bounded.
 FIELD_LIMIT = 500
+FORM_LIMIT = 64 * 1024
 
 
 def form_fields(form: str) -> list[tuple[str, str]]:
-    """Every field, blank ones too, since they are signed. Raises `ValueError` for a malformed form."""
+    """Every field, blank ones too, since they are signed. Raises `ValueError` for a malformed or huge form."""
+    if len(form) > FORM_LIMIT:
+        raise ValueError("the form is too large")
     return parse_qsl(form, keep_blank_values=True, errors="strict", max_num_fields=FIELD_LIMIT)
 
 

@@ -13,7 +13,7 @@ from cryptography.x509 import load_pem_x509_certificate
 from msgspec import Struct, field
 
 from tidings.model.clock import Clock
-from tidings.model.errors import Forbidden, Unavailable
+from tidings.model.errors import Forbidden, VendorUnavailable
 from tidings.providers.kit.email_events import bad_signature, parsed, require_fresh
 from tidings.providers.kit.http import HttpClient, NoReply
 
@@ -108,9 +108,9 @@ class Topic:
         try:
             reply = await self._client.request("GET", self._base_url + path, {}, None)
         except NoReply as error:
-            raise Unavailable("SNS did not answer") from error
+            raise VendorUnavailable("SNS did not answer") from error
         if reply.status == 429 or reply.status >= 500:
-            raise Unavailable(f"SNS answered {reply.status}")
+            raise VendorUnavailable(f"SNS answered {reply.status}")
         if reply.status != 200:
             raise Forbidden("signature", f"names a URL for which SNS answered {reply.status}")
         return reply.body
