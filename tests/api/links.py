@@ -32,7 +32,8 @@ async def reaching(world, **fields):
     """Send in every category on each of its channels, and return what arrived, as `channel:category`."""
     arrived = set()
     for name in CHANNELS:
-        calls = await world.calls(await world.notify(event_type=name, **fields))
+        # Critical, so that quiet hours and the time of day play no part.
+        calls = await world.calls(await world.notify(event_type=name, priority="critical", **fields))
         vendors = {"email": "smtp", "sms": "twilio"}
         arrived |= {f"{channel}:{name}" for channel, vendor in vendors.items() if f"{vendor} accepted" in calls}
     return arrived

@@ -114,7 +114,7 @@ async def read_body(request: Request, limit: int = BODY_BYTES) -> bytes:
         size += len(chunks[-1])
         if not message.get("more_body") and size <= limit:
             return b"".join(chunks)
-    raise TooLarge("body", f"is over the limit of {limit // 2**20} MiB")
+    raise TooLarge("body", f"is over the limit of {limit / 2**20:g} MiB")
 
 
 async def read_json(request: Request, limit: int = BODY_BYTES) -> bytes:

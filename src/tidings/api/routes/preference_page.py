@@ -18,6 +18,8 @@ from tidings.services.bundle import Services
 
 routes = Routes("Pages")
 
+FORM_BYTES = 128 * 2**10
+
 # It is given the link, and its token as a segment of a path.
 LinkHandler = Callable[[Parts, Link, str, Request], Awaitable[Response]]
 
@@ -71,7 +73,7 @@ async def show_preferences(parts: Parts, link: Link, token: str, request: Reques
 @_behind_link("POST", "/preferences/{token}")
 async def save_preferences(parts: Parts, link: Link, token: str, request: Request) -> Response:
     """Save what a person changed, and redirect so that a reload does not save it again"""
-    form = read_form(await read_body(request))
+    form = read_form(await read_body(request, FORM_BYTES))
     if "everything" in form:
         await preference_changes.unsubscribe_from_all(parts, link)
         notice = "unsubscribed"
