@@ -62,6 +62,7 @@ async def test_the_page_stands_alone_under_a_sub_path_and_suits_any_reader(world
 
 @only_sqlite
 async def test_the_curl_examples_work_as_they_are_shown(world):
+    world.clock.time += 12 * 3600 - world.clock.time % 86400  # Noon, outside the example's quiet hours.
     program("curl")
     await start_with_examples(world)
     shown = await world.call("GET", "/docs", key=None)
