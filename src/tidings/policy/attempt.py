@@ -63,9 +63,9 @@ def retry(attempt: Attempt, wait: float, why: str, notification: Notification, f
     enqueue(attempt, due_at, notification, facts)
 
 
-def leave_provider(
-    attempt: Attempt, provider: str, *, for_good: bool, notification: Notification, facts: Facts
-) -> None:
+def leave_provider(attempt: Attempt, notification: Notification, facts: Facts, *, for_good: bool) -> None:
+    """Go on without the provider of the last call: for good, or until the next slow round."""
+    provider = attempt.calls[-1].provider
     if for_good:
         attempt.ruled_out += (provider,)
     else:

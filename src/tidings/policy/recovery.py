@@ -24,11 +24,11 @@ def after_call(attempt: Attempt, notification: Notification, facts: Facts) -> No
     elif attempt.progress:
         close(attempt, None, notification, facts)  # An earlier call turned out to have gone through.
     elif fault == "destination" and call.outcome and call.outcome.realm and _others(attempt, notification, facts):
-        leave_provider(attempt, call.provider, for_good=True, notification=notification, facts=facts)
+        leave_provider(attempt, notification, facts, for_good=True)
     elif fault in FINAL:
         fail(attempt, dead_reason(call), notification, facts)
     elif fault == "vendor" or call.provider not in facts.config.providers:
-        leave_provider(attempt, call.provider, for_good=True, notification=notification, facts=facts)
+        leave_provider(attempt, notification, facts, for_good=True)
     elif fault == "throttled":
         _after_throttle(attempt, call, notification, facts)
     elif fault == "transient":
@@ -51,7 +51,7 @@ def after_silence(attempt: Attempt, notification: Notification, facts: Facts) ->
         notification.state.note(
             facts.now, "unconfirmed", f"no receipt from {call.provider} in {limit:g}s", attempt.channel
         )
-        leave_provider(attempt, call.provider, for_good=True, notification=notification, facts=facts)
+        leave_provider(attempt, notification, facts, for_good=True)
     else:
         close(attempt, None, notification, facts)
 
@@ -95,7 +95,7 @@ def _after_unknown(attempt: Attempt, call: Call, notification: Notification, fac
     elif safe_to_repeat:
         _try_again(attempt, call, notification, facts)
     elif provider is None or _others(attempt, notification, facts):
-        leave_provider(attempt, call.provider, for_good=False, notification=notification, facts=facts)
+        leave_provider(attempt, notification, facts, for_good=False)
     else:
         _try_again(attempt, call, notification, facts, most=UNKNOWN_TRIES)
 
@@ -126,7 +126,7 @@ def _try_again(attempt: Attempt, call: Call, notification: Notification, facts: 
         if doubtful and notification.state.plan.on_unknown == "stop" and _has_fallback(attempt, notification, facts):
             _stop_in_doubt(attempt, notification, facts)
             return
-        leave_provider(attempt, call.provider, for_good=False, notification=notification, facts=facts)
+        leave_provider(attempt, notification, facts, for_good=False)
         return
     backoff = facts.draw() * min(settings.cap, settings.base * 2 ** max(used - 1, 0))
     retry(attempt, max(backoff, _retry_after(call)), f"{call.fault} failure at {call.provider}", notification, facts)
@@ -138,7 +138,7 @@ def _after_throttle(attempt: Attempt, call: Call, notification: Notification, fa
         attempt.yield_at = min(facts.now + THROTTLE_PATIENCE, attempt.deadline)
     others = _others(attempt, notification, facts)
     if others and call.failure:
-        leave_provider(attempt, call.provider, for_good=False, notification=notification, facts=facts)
+        leave_provider(attempt, notification, facts, for_good=False)
     elif throttles <= len(others) and call.outcome and call.outcome.scope == "provider":
         # The provider's gate is now shut for as long as it asked, so the claim will pick another.
         enqueue(attempt, facts.now, notification, facts)
