@@ -190,7 +190,7 @@ async def test_a_cancel_stops_what_is_scheduled(world):
 
 
 async def test_a_cancel_says_what_was_in_flight_and_that_is_not_retried(world):
-    await world.start({"twilio": {"timeout": "1s"}, "smtp": {}})
+    await world.start({"twilio": {"timeout": "2s"}, "smtp": {}})
     world.twilio.misbehave("hang")
     sent = await world.post()
     await world.settle(in_flight=1)

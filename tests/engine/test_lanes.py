@@ -119,7 +119,7 @@ async def test_an_endpoints_window_starts_small_and_grows_with_success(world):
 
 
 async def test_an_endpoint_that_keeps_timing_out_trips_alone_and_its_backlog_arrives_later(world):
-    await world.start({"webhook": {"timeout": "150ms"}})
+    await world.start({"webhook": {"timeout": "500ms"}})
     (slow,) = people(world, "slow", 1)
     hang(world, [slow])
     await world.post_many([slow] * 20)

@@ -147,7 +147,7 @@ async def test_endless_throttling_ends_at_the_deadline_after_a_bounded_number_of
 
 
 async def test_mail_whose_fate_is_unknown_is_resent_a_bounded_number_of_times_under_one_message_id(world):
-    await world.start({"smtp": {"timeout": "300ms"}})
+    await world.start({"smtp": {"timeout": "800ms"}})
     world.smtp.misbehave("lose_reply")
 
     sent = await world.notify()
