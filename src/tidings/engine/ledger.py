@@ -12,6 +12,7 @@ from tidings.model.state import Notification
 from tidings.model.work import Lane, Work, lane_of, work_for
 from tidings.policy.decide import bury, decide
 from tidings.store import notifications, usage, work
+from tidings.store.notifications import ID_FROM_END
 from tidings.store.session import Row, Session
 
 log = logging.getLogger(__name__)
@@ -47,12 +48,12 @@ class Ledger:
 
     async def adopt(self, rows: Sequence[Row]) -> list[Slot]:
         """Take in the rows of a work query, which start with a slot and end with its locked notification."""
-        found = {row[-9]: row for row in rows if row[-9] not in self.held}
+        found = {row[ID_FROM_END]: row for row in rows if row[ID_FROM_END] not in self.held}
         await self._hold([notifications.from_row(row) for row in found.values()])
         for row in rows:
             # Rewriting the row whatever happens means that a stray one cannot be fetched for ever.
-            self._stored_work[row[-9]][row[0]] = None
-        return [(self.held[row[-9]], row[0]) for row in rows]
+            self._stored_work[row[ID_FROM_END]][row[0]] = None
+        return [(self.held[row[ID_FROM_END]], row[0]) for row in rows]
 
     async def add(self, fresh: Sequence[tuple[Notification, bytes]]) -> None:
         """Take in new notifications, each with its request hash."""

@@ -36,9 +36,9 @@ class Sender:
             limit = started + OVERRUN_TIMEOUTS * ticket.outlet.settings.timeout + OVERRUN_SECONDS
             self.calls[loop.create_task(self._send(ticket))] = limit
 
-    def release(self, ticket: Ticket) -> None:
-        """Give back the slot of a call that was never recorded."""
-        ticket.outlet.release(self._clock.now(), ticket.endpoint, None, probe=ticket.probe)
+    def release(self, ticket: Ticket, outcome: Outcome | None = None) -> None:
+        """Give back the slot and report nothing, which is all that a call that was never recorded needs."""
+        ticket.outlet.release(self._clock.now(), ticket.endpoint, outcome, probe=ticket.probe)
 
     def withdraw(self, ticket: Ticket) -> None:
         """Give back the slot of a call that may have been recorded, and will not be made."""
@@ -69,6 +69,6 @@ class Sender:
         self._finish(ticket, outcome, units)
 
     def _finish(self, ticket: Ticket, outcome: Outcome | None, units: int) -> None:
-        ticket.outlet.release(self._clock.now(), ticket.endpoint, outcome, probe=ticket.probe)
+        self.release(ticket, outcome)
         place = (ticket.slot, ticket.call, ticket.node)
         self._report(ticket, Returned(*place, outcome, units) if outcome else Withdrawn(*place))

@@ -14,6 +14,7 @@ from tidings.store.session import Reader, Row, Session
 INLINE_PAYLOAD_BYTES = 1500
 
 COLUMNS = "id, notification_id, recipient_id, event_type, created_at, config_version, payload, payload_id, state"
+ID_FROM_END = -len(COLUMNS.split(","))  # Where the id is, in a row that ends in `COLUMNS`.
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(State).decode
@@ -23,7 +24,7 @@ _NOT_DEAD = (None, None, None, None)
 
 def from_row(row: Row) -> Notification:
     """Reads a row that ends in `COLUMNS`."""
-    id_, notification_id, recipient_id, event_type, created_at, version, payload, payload_id, stored = row[-9:]
+    id_, notification_id, recipient_id, event_type, created_at, version, payload, payload_id, stored = row[ID_FROM_END:]
     try:
         state = _decode(stored)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
